@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.22)
+project(hipgraphd VERSION 0.1.0 LANGUAGES C ASM)
+
+set(HGD_HIP_ROOT "${PROJECT_SOURCE_DIR}/build/deps/hip" CACHE PATH
+    "Holds include/hip: AMD's HIP headers, 6.3 or later")
+set(HGD_SANITIZE "" CACHE STRING "Value of -fsanitize=, if any")
+option(HGD_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+# Assertions guard the daemon's own invariants, so they stay on.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+add_compile_definitions(_GNU_SOURCE __HIP_PLATFORM_AMD__ HGD_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
+                    -Wmissing-prototypes -Wpointer-arith -Wwrite-strings -Wundef
+                    $<$<BOOL:${HGD_WERROR}>:-Werror>)
+if(HGD_SANITIZE)
+  add_compile_options(-fsanitize=${HGD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HGD_SANITIZE})
+endif()
+include_directories("${PROJECT_SOURCE_DIR}")
+include_directories(SYSTEM "${HGD_HIP_ROOT}/include" "${PROJECT_BINARY_DIR}/generated")
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+enable_testing()
+foreach(folder base code proto graph client daemon compiler cli examples bench tests)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,8 @@
+/* One line on stderr, written at once, from any thread. Control characters are escaped, so text
+ * that came from a user can neither forge a line nor steer a terminal. */
+#pragma once
+
+/* What each line starts with; "hipgraph" unless the program sets it before it starts threads. */
+extern const char *hgd_log_name;
+
+void hgd_log(const char *format, ...) __attribute__((format(printf, 1, 2)));

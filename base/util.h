@@ -1,0 +1,58 @@
+/* Small helpers that every folder uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define HGD_KIB (UINT64_C(1) << 10)
+#define HGD_MIB (UINT64_C(1) << 20)
+#define HGD_GIB (UINT64_C(1) << 30)
+#define HGD_NS_PER_US UINT64_C(1000)
+#define HGD_NS_PER_MS UINT64_C(1000000)
+#define HGD_NS_PER_S UINT64_C(1000000000)
+
+#define HGD_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define HGD_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define HGD_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define HGD_CONTAINER(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+
+/* Makes room for `n` elements in a growable array; new room is zeroed. False if memory ran out. */
+#define HGD_RESERVE(array, capacity, n)                                                            \
+    ((n) <= (capacity) || hgd_grow((void *)&(array), &(capacity), (n), sizeof(*(array))))
+bool hgd_grow(void *array, size_t *capacity, size_t n, size_t element_size);
+
+/* `alignment` is a power of two. */
+static inline uint64_t hgd_align_up(uint64_t n, uint64_t alignment)
+{
+    return (n + alignment - 1) & ~(alignment - 1);
+}
+
+static inline void *hgd_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+static inline uint64_t hgd_address(const void *pointer)
+{
+    return (uintptr_t)pointer;
+}
+
+static inline uint64_t hgd_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * HGD_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+static inline struct timespec hgd_timespec(uint64_t ns)
+{
+    return (struct timespec){ (time_t)(ns / HGD_NS_PER_S), (long)(ns % HGD_NS_PER_S) };
+}
+
+/* The number of cores that this process may run on. */
+unsigned hgd_n_cores(void);
+
+/* Starts a detached thread that takes no signals. Returns 0 or negative errno. */
+int hgd_thread_start(const char *name, void *(*run)(void *), void *arg);

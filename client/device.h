@@ -1,0 +1,29 @@
+/* The devices that this program sees, and each thread's current one. */
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct hgd_gpu {
+    int id;           /* The program's number for it, after HIP_VISIBLE_DEVICES. */
+    uint32_t ordinal; /* The daemon's, which operations and requests carry. */
+    hipDeviceProp_t props;
+    uint32_t wall_clock_khz;
+    bool places_memory;
+    bool is_open;
+    unsigned flags;
+    struct hgd_stream *null_stream; /* Made on first use. */
+};
+
+/* Applies the visibility variables to the daemon's list. */
+hipError_t hgd_gpus_init(void);
+int hgd_gpu_count(void);
+/* NULL if the program sees no such device. */
+struct hgd_gpu *hgd_gpu_get(int id);
+struct hgd_gpu *hgd_gpu_from_ordinal(uint32_t ordinal);
+struct hgd_gpu *hgd_gpu_current(void);
+void hgd_gpu_set_current(struct hgd_gpu *gpu);
+/* Has the worker open it, once. Needed before a request or command names it. */
+hipError_t hgd_gpu_open(struct hgd_gpu *gpu);
+bool hgd_gpu_reaches(const struct hgd_gpu *gpu, const struct hgd_gpu *peer);

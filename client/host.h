@@ -1,0 +1,19 @@
+/* Host steps: work that runs in this process when the worker says that its turn has come. Each
+ * channel has one thread, started on first use, so a host function that sleeps holds up no copy. */
+#pragma once
+
+#include "client/stream.h"
+
+/* A member of whatever the step needs. Its owner keeps it alive until the step has completed. */
+struct hgd_job {
+    /* Called without the lock. It may free the job. An error ends the session. */
+    hipError_t (*run)(struct hgd_job *job);
+};
+
+/* Makes the operation that runs `job`, and starts the channel's thread if need be. */
+hipError_t hgd_host_op(struct hgd_job *job, enum hgd_host_channel channel, struct hgd_op *out);
+
+/* Notes that host steps have been sent, and have run by the time `point` is reached. */
+void hgd_host_expect(struct hgd_point point);
+/* Whether a host step is still to run, which could change pageable memory. */
+bool hgd_host_is_pending(void);

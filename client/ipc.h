@@ -1,0 +1,16 @@
+/* Events that two processes of a tenant share. Their state is a pair of counters in shared host
+ * memory, which streams write and wait for. */
+#pragma once
+
+#include "client/event.h"
+
+/* Sets event->shared, for a new event with hipEventInterprocess. */
+hipError_t hgd_shared_event_new(struct hgd_event *event);
+void hgd_shared_event_free(struct hgd_shared_event *shared);
+hipError_t hgd_shared_event_record(struct hgd_shared_event *shared, struct hgd_stream *stream);
+/* Makes `stream` wait for the latest record by any process. */
+hipError_t hgd_shared_event_follow(struct hgd_shared_event *shared, struct hgd_stream *stream);
+/* hipSuccess or hipErrorNotReady. */
+hipError_t hgd_shared_event_query(struct hgd_shared_event *shared);
+/* Waits. */
+hipError_t hgd_shared_event_wait(struct hgd_shared_event *shared);

@@ -1,0 +1,31 @@
+/* The connection to the daemon: requests to the supervisor, and commands to the worker. Calls that
+ * need an answer keep the lock until it comes. */
+#pragma once
+
+#include "proto/command.pb-c.h"
+#include "proto/request.pb-c.h"
+#include "proto/session.h"
+
+#include <hip/hip_runtime_api.h>
+
+/* Connects, if this is the first call. Returns the error that has ended the session, if any. */
+hipError_t hgd_link_open(void);
+bool hgd_link_is_open(void);
+/* Ends the session for a cause that the client found itself. Needs no lock. */
+void hgd_link_fail(hipError_t error);
+/* These two are valid from the first successful hgd_link_open on, and need no lock. */
+const Hgd__Welcome *hgd_link_welcome(void);
+struct hgd_session *hgd_link_session(void);
+
+/* Sends `fd` along unless it is negative. On success `*out`, if asked for, is the caller's to free
+ * with hgd__response__free_unpacked(*out, NULL), and `*out_fd` is the caller's descriptor or -1. */
+hipError_t hgd_link_request(const Hgd__Request *request, int fd, Hgd__Response **out, int *out_fd);
+
+hipError_t hgd_link_send(const Hgd__Command *command);
+hipError_t hgd_link_send_launch(const struct hgd_launch *launch);
+/* For commands that are answered. A reason that comes with an error is logged. */
+hipError_t hgd_link_call(const Hgd__Command *command, Hgd__Reply *out);
+
+/* Blocks until a counter in the session reaches `value`, or the session ends. It neither needs nor
+ * lets go of the lock. */
+hipError_t hgd_link_await(const _Atomic uint64_t *counter, uint64_t value);

@@ -1,0 +1,145 @@
+/* What the worker needs from a kind of device. Arguments arrive validated, and ordering, quotas and
+ * scheduling sit above this table. A back end logs the cause of a failure where it knows it.
+ *
+ * One thread, the dispatcher, makes the calls on lanes, stamps and health, and updates and launches
+ * programs. None of those may wait for the device. Every other call can come from any thread, at
+ * the same time as others, though never two at once for one object. */
+#pragma once
+
+#include "code/image.h"
+#include "graph/flat.h"
+
+/* Addresses and sizes of placed memory are multiples of this. */
+#define HGD_BACKEND_GRAIN (UINT64_C(2) << 20)
+
+/* Each back end gives these its own meaning, and casts. */
+struct hgd_device;
+struct hgd_memory;   /* Device memory that has no address until it is mapped. */
+struct hgd_module;   /* Loaded code. */
+struct hgd_function; /* A kernel. It belongs to its module. */
+struct hgd_lane;     /* A vendor stream: work on one lane runs in order, and lanes overlap. */
+struct hgd_program;  /* An instantiated vendor graph. */
+struct hgd_stamp;    /* The device's time at some point of a lane. */
+
+enum hgd_priority {
+    HGD_PRIORITY_LOW,
+    HGD_PRIORITY_NORMAL,
+    HGD_PRIORITY_HIGH,
+    HGD_PRIORITY_COUNT
+};
+
+struct hgd_backend_options {
+    unsigned n_cpu_devices;
+    const char *rocm_library; /* NULL for the usual places. */
+    bool plain_memory;        /* Report places_memory as false, whatever the device can do. */
+    /* Callable from any thread, and cheap while the dispatcher is awake. */
+    void (*wake)(void);
+};
+
+struct hgd_device_info {
+    hipDeviceProp_t props; /* As a client is to see them. gcnArchName is the target. */
+    uint32_t wall_clock_khz;
+    uint32_t n_lanes;   /* How many lanes are worth keeping busy at once. */
+    bool places_memory; /* The memory_* calls work; otherwise only plain_* do. */
+};
+
+struct hgd_function_info {
+    uint32_t max_threads;
+    uint32_t n_registers;
+    uint32_t n_static_shared_bytes, max_dynamic_shared_bytes;
+    uint32_t n_local_bytes, n_constant_bytes;
+};
+
+struct hgd_backend {
+    const char *name;
+    /* It calls options->wake after each signal takes effect. Otherwise the worker polls. */
+    bool wakes;
+    /* The calls marked "stalls" wait for all running kernels and freeze launches meanwhile, so the
+     * worker makes them when the device is quiet. */
+    bool stalls;
+
+    /* Loads the driver. hipErrorNoDevice means that the machine has no such device; any other
+     * error, that it has one which cannot be used. `options` outlives the back end. */
+    hipError_t (*start)(const struct hgd_backend_options *options, unsigned *n_devices,
+                        struct hgd_reason *why);
+    /* These two leave no context behind. */
+    hipError_t (*describe)(unsigned ordinal, struct hgd_device_info *out);
+    bool (*reaches)(unsigned ordinal, unsigned peer);
+    /* A device stays open until the process ends. */
+    hipError_t (*open)(unsigned ordinal, struct hgd_device **out);
+    hipError_t (*free_bytes)(struct hgd_device *dev, uint64_t *out);
+
+    /* Placed memory. It is zeroed by the time its first mapping is made. The caller owns `*fd`,
+     * which keeps the memory alive if this process dies. One memory may be mapped many times. */
+    hipError_t (*memory_create)(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
+                                int *fd);
+    void (*memory_destroy)(struct hgd_device *dev, struct hgd_memory *memory);
+    hipError_t (*memory_map)(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
+                             uint64_t n_bytes);
+    void (*memory_unmap)(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+    /* Opens another device's mapping to `peer`, which reaches that device. Optional. Plain memory
+     * is open to all open peers from the start. */
+    hipError_t (*memory_share)(struct hgd_device *peer, uint64_t address, uint64_t n_bytes);
+
+    /* Plain memory: zeroed, at an address of the driver's choice. Freeing stalls. */
+    hipError_t (*plain_alloc)(struct hgd_device *dev, uint64_t n_bytes, uint64_t *address);
+    void (*plain_free)(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+
+    /* Opens a shared mapping of the worker's to every device. Kernels and copies reach it at
+     * `*address`, which is `host` unless the driver insists. Unregistering stalls. */
+    hipError_t (*host_register)(struct hgd_device *dev, void *host, uint64_t n_bytes,
+                                uint64_t *address);
+    void (*host_unregister)(struct hgd_device *dev, void *host);
+
+    /* Optional: the slow half of loading, which disturbs no other work. The caller frees `*binary`
+     * once no module is loaded from it. */
+    hipError_t (*compile)(struct hgd_device *dev, const struct hgd_image *image, void **binary,
+                          struct hgd_reason *why);
+    /* Each load has device variables of its own. `image` and `binary` (NULL without `compile`)
+     * outlive the module. Loading and unloading stall. */
+    hipError_t (*module_load)(struct hgd_device *dev, const struct hgd_image *image,
+                              const void *binary, struct hgd_module **out, struct hgd_reason *why);
+    void (*module_unload)(struct hgd_device *dev, struct hgd_module *module);
+    /* `kernel` is one of the image's. Asking again gives the same function. */
+    hipError_t (*function_get)(struct hgd_device *dev, struct hgd_module *module,
+                               const struct hgd_kernel_info *kernel, struct hgd_function **out,
+                               struct hgd_function_info *info);
+    /* hipErrorNotFound if there is no such variable. */
+    hipError_t (*variable_get)(struct hgd_device *dev, struct hgd_module *module, const char *name,
+                               uint64_t *address, uint64_t *n_bytes);
+    /* How many such blocks one multiprocessor holds at once. */
+    hipError_t (*occupancy)(struct hgd_device *dev, struct hgd_function *function,
+                            uint32_t n_threads, uint32_t n_shared_bytes, uint32_t *n_blocks);
+
+    /* A lane lasts as long as its device. */
+    hipError_t (*lane_new)(struct hgd_device *dev, enum hgd_priority priority,
+                           struct hgd_lane **out);
+    /* Queues a kernel, copy or fill. `op` is borrowed for the call only. */
+    hipError_t (*submit)(struct hgd_lane *lane, const struct hgd_op *op);
+    /* Queues a mark: once the work before it has ended and its writes are visible to the host and
+     * to other lanes, `progress` gives `value`. Progress starts at 0, and reading it is a load. */
+    hipError_t (*signal)(struct hgd_lane *lane, uint32_t value);
+    uint32_t (*progress)(struct hgd_lane *lane);
+    /* hipSuccess, or the fault that has ended all work on the lane's device. */
+    hipError_t (*health)(struct hgd_lane *lane);
+    /* Queues a reading of the clock. After a later signal has taken effect, stamp_take frees it and
+     * gives nanoseconds from a moment that is fixed for the device. */
+    hipError_t (*stamp)(struct hgd_lane *lane, struct hgd_stamp **out);
+    uint64_t (*stamp_take)(struct hgd_lane *lane, struct hgd_stamp *stamp);
+
+    /* `graph` holds only device work, and at least one node. It is borrowed for the call only. */
+    hipError_t (*program_new)(struct hgd_device *dev, const struct hgd_flat *graph,
+                              struct hgd_program **out);
+    /* No launch of it is running. */
+    void (*program_free)(struct hgd_device *dev, struct hgd_program *program);
+    /* Changes a node for later launches; those already queued are not affected. Any error, such as
+     * for another kind of operation, makes the worker build a new program instead. */
+    hipError_t (*program_update)(struct hgd_device *dev, struct hgd_program *program, uint32_t node,
+                                 const struct hgd_op *op);
+    /* A launch is queued behind the program's last one, or after that has ended. */
+    hipError_t (*program_launch)(struct hgd_lane *lane, struct hgd_program *program);
+};
+
+extern const struct hgd_backend hgd_backend_rocm;
+extern const struct hgd_backend hgd_backend_cuda;
+extern const struct hgd_backend hgd_backend_cpu;

@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(hgd_graph STATIC ${sources})
+target_link_libraries(hgd_graph PUBLIC hgd_proto)

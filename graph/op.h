@@ -1,0 +1,126 @@
+/* One operation: a graph node's parameters, or one piece of work on a stream. Plain data. Handles
+ * are numbers that the client chose, and devices are the daemon's ordinals. */
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HGD_MAX_ARG_BYTES 32764
+
+enum hgd_op_kind {
+    /* Device work: what a back end runs, and what its graphs hold. */
+    HGD_OP_EMPTY,
+    HGD_OP_KERNEL,
+    HGD_OP_COPY,
+    HGD_OP_FILL,
+    /* The worker's steps. They cut a graph into parts. */
+    HGD_OP_HOST,
+    HGD_OP_EVENT_RECORD,
+    HGD_OP_EVENT_WAIT,
+    HGD_OP_STREAM_WAIT,
+    HGD_OP_VALUE_WAIT,
+    /* Nodes that the client resolves. They never travel. */
+    HGD_OP_CHILD,
+    HGD_OP_ALLOC,
+    HGD_OP_FREE,
+    HGD_OP_KIND_COUNT
+};
+
+struct hgd_kernel_op {
+    uint32_t function;
+    uint32_t grid[3], block[3];
+    uint32_t trim[3]; /* Threads that the last block lacks, by axis. Only AMD GPUs can do this. */
+    uint32_t n_shared_bytes;
+    bool cooperative;
+    uint32_t n_arg_bytes;
+    void *args; /* The explicit arguments, laid out as the code's own description says. */
+    struct hgd_function *code; /* In the worker: the back end's object for `function`. */
+};
+
+enum hgd_space {
+    HGD_SPACE_DEVICE,
+    HGD_SPACE_PINNED,
+    HGD_SPACE_PAGEABLE, /* Only the client can reach it, so such a copy travels as a host step. */
+};
+
+/* One side of a copy or fill: its first byte, and the bytes from row to row and slice to slice.
+ * A pitch matters only if there is more than one row or slice. */
+struct hgd_span {
+    uint64_t address, pitch, slice_pitch;
+    enum hgd_space space; /* Not sent: the worker looks it up. */
+};
+
+struct hgd_copy_op {
+    struct hgd_span dst, src;
+    uint64_t width, height, depth; /* Bytes, rows, slices; none is zero. */
+};
+
+struct hgd_fill_op {
+    struct hgd_span dst;
+    uint64_t width, height, depth; /* Elements, rows, slices; none is zero. */
+    uint32_t value;
+    uint32_t element_size; /* 1, 2 or 4; the address and the pitches are multiples of it. */
+};
+
+/* A client runs the steps of one channel one at a time. */
+enum hgd_host_channel {
+    HGD_HOST_FUNCTIONS,
+    HGD_HOST_TRANSFERS,
+    HGD_HOST_CHANNEL_COUNT
+};
+
+struct hgd_host_op {
+    uint64_t token; /* Handed back to the client when the step is due. */
+    enum hgd_host_channel channel;
+};
+
+struct hgd_event_op {
+    uint32_t slot;
+    bool timed;
+};
+
+/* Waits until the masked word meets `condition`, one of hipStreamWaitValue{Gte,Eq,And,Nor}. */
+struct hgd_value_wait_op {
+    uint64_t address, value, mask;
+    uint32_t n_bytes; /* 4 or 8. */
+    uint32_t condition;
+};
+
+struct hgd_op {
+    enum hgd_op_kind kind;
+    uint32_t device;
+    union {
+        struct hgd_kernel_op kernel;
+        struct hgd_copy_op copy;
+        struct hgd_fill_op fill;
+        struct hgd_host_op host;
+        struct hgd_event_op event;
+        uint32_t awaited_stream; /* Everything that this slot has been given so far. */
+        struct hgd_value_wait_op value_wait;
+        struct hgd_graph *child;
+        struct {
+            uint64_t address, n_bytes;
+        } allocation;
+    };
+};
+
+static inline bool hgd_op_is_step(const struct hgd_op *op)
+{
+    return op->kind > HGD_OP_FILL;
+}
+
+/* The checks that need nothing but the operation itself. */
+hipError_t hgd_op_check(const struct hgd_op *op);
+/* Whether a device with these properties can launch this shape. */
+hipError_t hgd_kernel_op_fits(const struct hgd_kernel_op *kernel, const hipDeviceProp_t *props);
+
+/* A clone owns its kernel arguments, which hgd_op_fini frees. Nothing else is owned. */
+hipError_t hgd_op_clone(struct hgd_op *to, const struct hgd_op *from);
+void hgd_op_fini(struct hgd_op *op);
+bool hgd_op_equal(const struct hgd_op *a, const struct hgd_op *b);
+
+/* The distance from a span's first byte to just past its last, or 0 if its rows or slices overlap,
+ * it is empty, or it wraps around. */
+uint64_t hgd_span_extent(const struct hgd_span *span, uint64_t n_row_bytes, uint64_t height,
+                         uint64_t depth);

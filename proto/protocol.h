@@ -1,0 +1,20 @@
+/* The numbers that both ends of a connection rely on. docs/protocol.md explains them. */
+#pragma once
+
+#include "base/util.h"
+
+#define HGD_PROTOCOL_VERSION 1
+#define HGD_DEFAULT_ADDRESS "/run/hipgraphd/hipgraphd.sock"
+
+/* The unit of device memory and of reserved addresses. */
+#define HGD_GRAIN (2 * HGD_MIB)
+
+/* A client's handles are indices below these. */
+#define HGD_MAX_STREAMS (1U << 16)
+#define HGD_MAX_EVENTS (1U << 20)
+#define HGD_MAX_EXECS (1U << 20)
+#define HGD_MAX_MODULES (1U << 16)
+#define HGD_MAX_FUNCTIONS (1U << 22)
+
+#define HGD_MAX_COMMAND_BYTES (1U << 30)
+#define HGD_HASH_BYTES 32
