@@ -1,0 +1,24 @@
+/* The text by which hipgraph-cc's code objects describe themselves. PTX starts with it, and an
+ * x86-64 shared object carries it in a section. Every line is a PTX comment:
+ *
+ *     // hipgraph manifest 1
+ *     // variables
+ *     // kernel NAME MAX_THREADS N_ARG_BYTES OFFSET:N_BYTES OFFSET:N_BYTES ...
+ *     // end
+ *
+ * The version also covers how the CPU back end calls x86-64 code. No shared state. */
+#pragma once
+
+#include "code/image.h"
+
+#include <stdio.h>
+
+#define HGD_MANIFEST_SECTION ".hipgraph"
+
+/* Fills the image's kernels, sorted by name, and has_variables. The text may come from anyone and
+ * needs no terminator; what follows its last line is not read. Gives hipErrorInvalidImage or
+ * hipErrorOutOfMemory, and then leaves the image as it was. */
+hipError_t hgd_manifest_read(const char *text, size_t n_bytes, struct hgd_image *image,
+                             struct hgd_reason *why);
+/* Describes the image's kernels and has_variables. The caller checks the stream for errors. */
+void hgd_manifest_write(const struct hgd_image *image, FILE *to);
