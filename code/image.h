@@ -49,6 +49,10 @@ struct hgd_reason {
     char text[512];
 };
 
+/* Sets the reason and returns `err`. */
+hipError_t hgd_fail(struct hgd_reason *why, hipError_t err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 /* Takes the code for `target` out of an offload bundle, plain or compressed, or checks that a bare
  * code object suits it. Gives hipErrorNoBinaryForGpu if there is no such code (the reason lists
  * what there is) and hipErrorInvalidImage if the bytes are damaged or of a format that it cannot
