@@ -11,7 +11,7 @@ struct hgd_wire_op {
         Hgd__Kernel kernel;
         Hgd__Copy copy;
         Hgd__Fill fill;
-        Hgd__HostStep host;
+        Hgd__HostStep host_step;
         Hgd__EventRecord event_record;
         Hgd__ValueWait value_wait;
     };

@@ -1,0 +1,175 @@
+#include "daemon/worker/client.h"
+
+#include "base/log.h"
+#include "daemon/worker/exec.h"
+#include "daemon/worker/inbox.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/memory.h"
+#include "daemon/worker/module.h"
+#include "daemon/worker/order.h"
+#include "daemon/worker/step.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+static struct hgd_ranges attached;
+static LIST_HEAD(, hgd_client) clients;
+static size_t n_clients;
+static SLIST_HEAD(, hgd_client) with_news;
+
+static void client_free(struct hgd_client *client)
+{
+    hgd_execs_free(client);
+    hgd_modules_free(client);
+    hgd_memory_unmap_all(client);
+    hgd_inbox_fini(client);
+    if (client->session)
+        munmap(client->session, sizeof *client->session);
+    free(client->streams.slots);
+    free(client->events.slots);
+    free(client->has_unit);
+    free(client);
+}
+
+hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds)
+{
+    if (fds->n != 2)
+        return hipErrorInvalidValue;
+    struct hgd_client *client = malloc(sizeof *client);
+    if (!client)
+        return hipErrorOutOfMemory;
+    *client = (struct hgd_client){
+        .id = { order->client, 1 }, .n_refs = 1, .inbox.doorbell = -1, .usage = HGD__USAGE__INIT
+    };
+    client->usage.client = order->client;
+    for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
+        TAILQ_INIT(&client->channels[channel].due);
+
+    void *session =
+        mmap(NULL, sizeof *client->session, PROT_READ | PROT_WRITE, MAP_SHARED, fds->fd[0], 0);
+    client->session = session == MAP_FAILED ? NULL : session;
+    client->has_unit = calloc(hgd_n_units, sizeof *client->has_unit);
+    if (!client->session || !client->has_unit || hgd_inbox_init(client, fds->fd[1]) < 0 ||
+        hgd_ranges_add(&attached, &client->id) < 0) {
+        client_free(client);
+        return hipErrorOutOfMemory;
+    }
+    LIST_INSERT_HEAD(&clients, client, link);
+    n_clients++;
+    hgd_order_finish(order->id, hipSuccess);
+    return hipSuccess;
+}
+
+struct hgd_client *hgd_client_find(uint64_t id)
+{
+    struct hgd_range *found = hgd_ranges_find(&attached, id, 1);
+    return found ? HGD_CONTAINER(found, struct hgd_client, id) : NULL;
+}
+
+static void end(struct hgd_client *client)
+{
+    client->has_ended = true;
+    hgd_host_steps_cancel(client);
+}
+
+void hgd_client_detach(struct hgd_client *client, uint64_t order)
+{
+    hgd_ranges_remove(&attached, &client->id);
+    hgd_inbox_fini(client);
+    client->detach_order = order;
+    end(client);
+    hgd_client_unref(client);
+}
+
+void hgd_client_unref(struct hgd_client *client)
+{
+    if (--client->n_refs > 0)
+        return;
+    Hgd__Usage usage = client->usage;
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.id = client->detach_order;
+    report.usage = (Hgd__Usage *[]){ &usage };
+    report.n_usage = 1;
+
+    LIST_REMOVE(client, link);
+    n_clients--;
+    client_free(client);
+    hgd_order_report(&report, -1);
+}
+
+void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *cause)
+{
+    if (client->has_ended)
+        return;
+    hgd_log("client %" PRIu64 " ends with HIP error %d: %s", client->id.address, err, cause);
+    hgd_session_fail(client->session, err);
+    end(client);
+}
+
+void hgd_clients_fail(hipError_t err)
+{
+    struct hgd_client *client;
+    LIST_FOREACH(client, &clients, link)
+        hgd_session_fail(client->session, err);
+}
+
+hipError_t hgd_clients_report_usage(const Hgd__Order *order)
+{
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.id = order->id;
+    report.usage = (Hgd__Usage **)calloc(n_clients + 1, sizeof *report.usage);
+    if (!report.usage)
+        return hipErrorOutOfMemory;
+
+    struct hgd_client *client;
+    LIST_FOREACH(client, &clients, link) {
+        if (client->n_tracks > 0) {
+            client->usage.busy_ns += hgd_pass_ns - client->busy_since_ns;
+            client->busy_since_ns = hgd_pass_ns;
+        }
+        report.usage[report.n_usage++] = &client->usage;
+    }
+    hgd_order_report(&report, -1);
+    free((void *)report.usage);
+    return hipSuccess;
+}
+
+struct hgd_unit *hgd_client_unit(const struct hgd_client *client, uint32_t ordinal)
+{
+    return ordinal < hgd_n_units && client->has_unit[ordinal] ? &hgd_units[ordinal] : NULL;
+}
+
+void hgd_client_note_loss(struct hgd_client *client)
+{
+    client->loss_epoch = ++client->epoch;
+}
+
+void hgd_client_reply(struct hgd_client *client, const Hgd__Reply *reply)
+{
+    struct hgd_session *session = client->session;
+    assert(hgd__reply__get_packed_size(reply) <= sizeof session->reply);
+    session->n_reply_bytes = (uint32_t)hgd__reply__pack(reply, session->reply);
+    /* Partner: the client's hgd_link_await. */
+    atomic_store_explicit(&session->n_replies, ++client->n_replies, memory_order_release);
+    hgd_client_touch(client);
+}
+
+void hgd_client_touch(struct hgd_client *client)
+{
+    if (client->has_news)
+        return;
+    client->has_news = true;
+    SLIST_INSERT_HEAD(&with_news, hgd_client_ref(client), news_link);
+}
+
+void hgd_clients_notify(void)
+{
+    for (struct hgd_client *client; (client = SLIST_FIRST(&with_news));) {
+        SLIST_REMOVE_HEAD(&with_news, news_link);
+        client->has_news = false;
+        hgd_bell_ring(&client->session->bell);
+        hgd_client_unref(client);
+    }
+}

@@ -1,0 +1,115 @@
+/* One client of this worker. The supervisor, each task and each chore hold a reference; when the
+ * last goes, so does all that the client had, and the supervisor hears of it. */
+#pragma once
+
+#include "base/ranges.h"
+#include "daemon/worker/task.h"
+#include "proto/command.pb-c.h"
+#include "proto/packet.h"
+#include "proto/session.h"
+
+/* What a stream or an event slot has been given. Slots need no creating. */
+struct hgd_queue {
+    struct hgd_task *last; /* NULL once that has ended. */
+    uint64_t n_given;
+    uint64_t n_published; /* Events only. */
+};
+
+struct hgd_queues {
+    struct hgd_queue *slots;
+    size_t capacity;
+};
+
+/* inbox.c's: the reading end of the ring. */
+struct hgd_inbox {
+    struct hgd_ring_end reader;
+    uint64_t released; /* The position that the client last heard of. */
+    int doorbell;
+    struct hgd_frame frame;
+    size_t n_received; /* Of the frame, its header included. */
+    uint8_t *body;
+    size_t body_capacity;
+    bool is_watched, is_paused;
+    uint64_t active_ns;
+    uint32_t spin_ns;
+    TAILQ_ENTRY(hgd_client) link;
+};
+
+/* step.c's: the host steps that are due. The client is running the first. */
+struct hgd_channel {
+    struct hgd_task_list due;
+    uint64_t n_posted;
+};
+
+struct hgd_client {
+    struct hgd_range id; /* As a range of one. */
+    size_t n_refs;
+    bool has_ended; /* It failed or left: nothing more is read, started or published. */
+    uint64_t detach_order;
+    struct hgd_session *session;
+    struct hgd_inbox inbox;
+    uint64_t n_replies;
+    bool *has_unit; /* By ordinal. */
+
+    struct hgd_queues streams, events;
+    struct hgd_channel channels[HGD_HOST_CHANNEL_COUNT];
+    struct hgd_exec_slot *execs;
+    size_t exec_capacity;
+    struct hgd_binding **modules;
+    size_t module_capacity;
+    struct hgd_entry **functions;
+    size_t function_capacity;
+    struct hgd_ranges grants;
+    /* Rises whenever memory or code comes or goes, so that earlier checks can be told stale. */
+    uint64_t epoch;
+    uint64_t loss_epoch; /* Its value when something last went. */
+
+    struct hgd_track *last_track;
+    uint32_t n_tracks;
+    uint64_t busy_since_ns;
+    Hgd__Usage usage;
+
+    bool has_news;
+    SLIST_ENTRY(hgd_client) news_link;
+    LIST_ENTRY(hgd_client) link;
+};
+
+/* These two report unless they return an error. */
+hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds);
+hipError_t hgd_clients_report_usage(const Hgd__Order *order);
+/* NULL once it is detached. */
+struct hgd_client *hgd_client_find(uint64_t id);
+void hgd_client_detach(struct hgd_client *client, uint64_t order);
+
+static inline struct hgd_client *hgd_client_ref(struct hgd_client *client)
+{
+    client->n_refs++;
+    return client;
+}
+
+void hgd_client_unref(struct hgd_client *client);
+
+/* Ends the session with `err`, and logs the cause. The caller holds a reference. */
+void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *cause);
+void hgd_clients_fail(hipError_t err);
+
+/* NULL unless the client has opened that device. */
+struct hgd_unit *hgd_client_unit(const struct hgd_client *client, uint32_t ordinal);
+/* Notes that memory or code has gone. */
+void hgd_client_note_loss(struct hgd_client *client);
+
+/* Answers the command in hand. */
+void hgd_client_reply(struct hgd_client *client, const Hgd__Reply *reply);
+/* The session has changed; its bell is rung by hgd_clients_notify, once for all changes. */
+void hgd_client_touch(struct hgd_client *client);
+void hgd_clients_notify(void);
+
+/* NULL if memory ran out, which ends the client. Valid until the next call. */
+struct hgd_queue *hgd_queue_get(struct hgd_client *client, struct hgd_queues *queues,
+                                uint32_t slot);
+/* The task that a slot was last given, unless it has ended. */
+struct hgd_task *hgd_queue_last(const struct hgd_queues *queues, uint32_t slot);
+/* Makes `task` the end of a stream's next command. */
+void hgd_queue_append(struct hgd_task *task, uint32_t stream);
+/* Publishes that such a task has ended. */
+void hgd_queue_retire(const struct hgd_task *task);

@@ -1,0 +1,100 @@
+#include "daemon/worker/command.h"
+
+#include "daemon/worker/exec.h"
+#include "daemon/worker/module.h"
+#include "daemon/worker/step.h"
+#include "daemon/worker/work.h"
+#include "graph/wire.h"
+#include "proto/arena.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static enum hgd_priority priority_of(int priority)
+{
+    if (priority == 0)
+        return HGD_PRIORITY_NORMAL;
+    return priority < 0 ? HGD_PRIORITY_HIGH : HGD_PRIORITY_LOW;
+}
+
+static hipError_t submit(struct hgd_client *client, const Hgd__Submit *message)
+{
+    struct hgd_op op;
+    hipError_t err = hgd_op_from_wire(message->op, &op);
+    if (err || message->stream >= HGD_MAX_STREAMS)
+        return err ?: hipErrorInvalidHandle;
+
+    struct hgd_task *task;
+    err = hgd_op_is_step(&op) ? hgd_step_new(client, &op, 1, &task)
+                              : hgd_work_new(client, &op, &task);
+    if (err)
+        return err;
+    task->priority = priority_of(message->priority);
+    hgd_task_follow(task, hgd_queue_last(&client->streams, message->stream));
+    hgd_queue_append(task, message->stream);
+    return hipSuccess;
+}
+
+static hipError_t dispatch(struct hgd_client *client, const Hgd__Command *command)
+{
+    switch (command->kind_case) {
+    case HGD__COMMAND__KIND_SUBMIT:
+        return submit(client, command->submit);
+    case HGD__COMMAND__KIND_HOST_STEP_DONE:
+        return hgd_host_step_done(client, command->host_step_done);
+    case HGD__COMMAND__KIND_INSTANTIATE:
+        return hgd_exec_instantiate(client, command->instantiate);
+    case HGD__COMMAND__KIND_UPDATE:
+        return hgd_exec_update(client, command->update);
+    case HGD__COMMAND__KIND_DESTROY_EXEC:
+        return hgd_exec_destroy(client, command->destroy_exec);
+    case HGD__COMMAND__KIND_LOAD_MODULE:
+        return hgd_module_load(client, command->load_module);
+    case HGD__COMMAND__KIND_UNLOAD_MODULE:
+        return hgd_module_unload(client, command->unload_module);
+    case HGD__COMMAND__KIND_GET_FUNCTION:
+        return hgd_module_get_function(client, command->get_function);
+    case HGD__COMMAND__KIND_GET_VARIABLE:
+        return hgd_module_get_variable(client, command->get_variable);
+    case HGD__COMMAND__KIND_GET_OCCUPANCY:
+        return hgd_module_get_occupancy(client, command->get_occupancy);
+    default:
+        return hipErrorNotSupported;
+    }
+}
+
+static void run_command(struct hgd_client *client, const uint8_t *body, size_t n_bytes)
+{
+    static struct hgd_arena arena;
+    Hgd__Command *command =
+        (Hgd__Command *)hgd_arena_unpack(&arena, &hgd__command__descriptor, body, n_bytes);
+    hipError_t err = command ? dispatch(client, command) : hipErrorInvalidValue;
+    if (err) {
+        const ProtobufCFieldDescriptor *field =
+            command ? protobuf_c_message_descriptor_get_field(&hgd__command__descriptor,
+                                                              command->kind_case)
+                    : NULL;
+        char cause[80];
+        snprintf(cause, sizeof cause, "its %s command was refused",
+                 field ? field->name : "malformed");
+        hgd_client_fail(client, err, cause);
+    }
+    hgd_arena_clear(&arena);
+}
+
+void hgd_command_run(struct hgd_client *client, const struct hgd_frame *frame, const uint8_t *body)
+{
+    struct hgd_launch launch;
+    _Static_assert(HGD_MAX_STREAMS > UINT16_MAX, "any launch names a possible stream");
+    if (frame->type == HGD_FRAME_LAUNCH && frame->n_bytes == sizeof launch) {
+        memcpy(&launch, body, sizeof launch);
+        hipError_t err =
+            hgd_exec_launch(client, launch.exec, launch.stream, priority_of(launch.priority));
+        if (err)
+            hgd_client_fail(client, err, "its graph launch was refused");
+    } else if (frame->type == HGD_FRAME_COMMAND) {
+        run_command(client, body, frame->n_bytes);
+    } else {
+        hgd_client_fail(client, hipErrorInvalidValue, "it sent a frame of no known type");
+    }
+}

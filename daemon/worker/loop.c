@@ -1,0 +1,128 @@
+#include "daemon/worker/loop.h"
+
+#include "base/util.h"
+#include "daemon/worker/chore.h"
+#include "daemon/worker/inbox.h"
+#include "daemon/worker/track.h"
+#include "daemon/worker/watch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* A busy dispatcher looks at its descriptors this often. */
+#define IO_INTERVAL_NS (20 * HGD_NS_PER_US)
+/* Waking costs about 50 us, which is little beside a wait this long. */
+#define GPU_SPIN_NS (2 * HGD_NS_PER_MS)
+/* The CPU device's kernels want the cores themselves. */
+#define CPU_SPIN_NS (50 * HGD_NS_PER_US)
+/* What cannot wake us is polled, in naps that lengthen the wait by at most this fraction. */
+#define NAP_DIVISOR 128
+#define MIN_NAP_NS (20 * HGD_NS_PER_US)
+#define MAX_NAP_NS HGD_NS_PER_MS
+
+const struct hgd_backend *hgd_backend;
+uint64_t hgd_pass_ns;
+
+static unsigned n_cores;
+static atomic_bool asleep;
+static uv_async_t waker;
+static uv_poll_t alarm_poll;
+static int alarm_fd;
+
+static void on_alarm(uv_poll_t *poll, int status, int events)
+{
+    (void)poll, (void)status, (void)events;
+    timerfd_settime(alarm_fd, 0, &(struct itimerspec){ 0 }, NULL);
+}
+
+int hgd_loop_init(void)
+{
+    n_cores = hgd_n_cores();
+    /* libuv's own timers count whole milliseconds. */
+    alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (alarm_fd < 0)
+        return -errno;
+    return uv_async_init(uv_default_loop(), &waker, NULL) ?:
+           uv_poll_init(uv_default_loop(), &alarm_poll, alarm_fd) ?:
+           uv_poll_start(&alarm_poll, UV_READABLE, on_alarm) ?: hgd_inbox_setup();
+}
+
+void hgd_loop_wake(void)
+{
+    /* Partner: the fence in rest. Either it sees the caller's progress, or this sees it asleep. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (atomic_load_explicit(&asleep, memory_order_relaxed))
+        uv_async_send(&waker);
+}
+
+uint32_t hgd_loop_spin_ns(size_t n_spinners)
+{
+    if (hgd_backend->wakes)
+        return 2 * n_spinners < n_cores ? CPU_SPIN_NS : 0;
+    return n_spinners < n_cores ? GPU_SPIN_NS : 0;
+}
+
+void hgd_loop_exit(hipError_t fault)
+{
+    if (fault)
+        hgd_clients_fail(fault);
+    /* Exit handlers would tear the driver down under running chores and kernels. */
+    _exit(fault ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/* Returns whether anything happened. */
+static bool pass(void)
+{
+    hgd_pass_ns = hgd_now_ns();
+    bool worked = hgd_tracks_poll();
+    worked |= hgd_watches_poll();
+    worked |= hgd_inboxes_poll();
+    hgd_chores_poll();
+    worked |= hgd_tasks_run();
+    hgd_tracks_signal();
+    hgd_clients_notify();
+    return worked;
+}
+
+/* Sleeps until something may have happened. Returns true if something has. */
+static bool rest(uint64_t idle_ns)
+{
+    atomic_store(&asleep, true);
+    atomic_thread_fence(memory_order_seq_cst);
+    bool worked = pass();
+    if (!worked && hgd_inboxes_unwatch()) {
+        if ((hgd_tracks_are_busy() && !hgd_backend->wakes) || hgd_watches_are_pending() ||
+            hgd_chores_are_waiting()) {
+            uint64_t nap_ns = HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);
+            timerfd_settime(alarm_fd, 0, &(struct itimerspec){ .it_value = hgd_timespec(nap_ns) },
+                            NULL);
+        }
+        uv_run(uv_default_loop(), UV_RUN_ONCE);
+    }
+    atomic_store(&asleep, false);
+    return worked;
+}
+
+void hgd_loop_run(void)
+{
+    uint64_t spin_ns = hgd_loop_spin_ns(1);
+    uint64_t worked_ns = 0;
+    uint64_t io_ns = 0;
+    for (;;) {
+        bool worked = pass();
+        if (!worked && hgd_pass_ns - worked_ns >= spin_ns) {
+            worked = rest(hgd_pass_ns - worked_ns);
+            if (!worked)
+                io_ns = hgd_now_ns();
+        } else if (hgd_pass_ns - io_ns >= IO_INTERVAL_NS) {
+            uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+            io_ns = hgd_pass_ns;
+        } else if (!worked) {
+            __builtin_ia32_pause();
+        }
+        if (worked)
+            worked_ns = hgd_pass_ns;
+    }
+}

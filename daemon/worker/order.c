@@ -1,0 +1,137 @@
+#include "daemon/worker/order.h"
+
+#include "base/log.h"
+#include "daemon/worker/chore.h"
+#include "daemon/worker/client.h"
+#include "daemon/worker/memory.h"
+#include "proto/packet.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int supervisor;
+
+void hgd_order_report(const Hgd__Report *report, int fd)
+{
+    struct hgd_fds fds = { .fd = { fd }, .n = fd >= 0 };
+    int err;
+    /* The supervisor never blocks, so waiting for it is brief. */
+    while ((err = hgd_packet_send(supervisor, &report->base, &fds)) == -EAGAIN)
+        poll(&(struct pollfd){ .fd = supervisor, .events = POLLOUT }, 1, -1);
+    if (err == -EPIPE || err == -ECONNRESET)
+        hgd_loop_exit(hipSuccess);
+    if (err) {
+        hgd_log("a worker cannot reach the supervisor: %s", strerror(-err));
+        hgd_loop_exit(hipErrorOperatingSystem);
+    }
+}
+
+void hgd_order_finish(uint64_t id, hipError_t err)
+{
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.id = id;
+    report.error = err;
+    hgd_order_report(&report, -1);
+}
+
+struct gauge {
+    struct hgd_chore chore;
+    struct hgd_unit *unit;
+    Hgd__Report report;
+};
+
+static void gauge_run(struct hgd_chore *chore)
+{
+    struct gauge *gauge = HGD_CONTAINER(chore, struct gauge, chore);
+    gauge->report.error = hgd_backend->free_bytes(gauge->unit->device, &gauge->report.n_bytes);
+}
+
+static void gauge_done(struct hgd_chore *chore)
+{
+    struct gauge *gauge = HGD_CONTAINER(chore, struct gauge, chore);
+    hgd_order_report(&gauge->report, -1);
+    free(gauge);
+}
+
+static hipError_t report_free_bytes(const Hgd__Order *order)
+{
+    struct hgd_unit *unit = hgd_unit_get(order->free_bytes);
+    if (!unit)
+        return hipErrorInvalidDevice;
+    struct gauge *gauge = malloc(sizeof *gauge);
+    if (!gauge)
+        return hipErrorOutOfMemory;
+    *gauge = (struct gauge){ { .run = gauge_run, .done = gauge_done }, unit, HGD__REPORT__INIT };
+    gauge->report.id = order->id;
+    hgd_chore_start(&gauge->chore);
+    return hipSuccess;
+}
+
+/* An order that is accepted reports for itself; the caller reports a refusal. */
+static hipError_t obey(const Hgd__Order *order, const struct hgd_fds *fds)
+{
+    switch (order->kind_case) {
+    case HGD__ORDER__KIND_ATTACH:
+        return hgd_client_attach(order, fds);
+    case HGD__ORDER__KIND_FREE_BYTES:
+        return report_free_bytes(order);
+    case HGD__ORDER__KIND_DESTROY:
+        return hgd_memory_destroy(order);
+    case HGD__ORDER__KIND_USAGE:
+        return hgd_clients_report_usage(order);
+    default:
+        break;
+    }
+
+    struct hgd_client *client = hgd_client_find(order->client);
+    if (!client)
+        return hipErrorInvalidContext;
+    switch (order->kind_case) {
+    case HGD__ORDER__KIND_DETACH:
+        hgd_client_detach(client, order->id);
+        return hipSuccess;
+    case HGD__ORDER__KIND_OPEN_DEVICE:
+        return hgd_unit_open(client, order);
+    case HGD__ORDER__KIND_CREATE:
+        return hgd_memory_create(client, order, fds->n > 0 ? fds->fd[0] : -1);
+    case HGD__ORDER__KIND_MAP:
+        return hgd_memory_map(client, order);
+    case HGD__ORDER__KIND_UNMAP:
+        return hgd_memory_unmap(client, order);
+    default:
+        return hipErrorNotSupported;
+    }
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)poll, (void)status, (void)events;
+    Hgd__Order *order;
+    struct hgd_fds fds;
+    int failure =
+        hgd_packet_receive(supervisor, &hgd__order__descriptor, (ProtobufCMessage **)&order, &fds);
+    if (failure == -EAGAIN)
+        return;
+    if (failure == -ECONNRESET)
+        hgd_loop_exit(hipSuccess);
+    if (failure) {
+        hgd_log("a worker cannot read its orders: %s", strerror(-failure));
+        hgd_loop_exit(hipErrorOperatingSystem);
+    }
+
+    hipError_t err = obey(order, &fds);
+    if (err)
+        hgd_order_finish(order->id, err);
+    hgd_fds_close(&fds);
+    hgd__order__free_unpacked(order, NULL);
+}
+
+int hgd_orders_listen(int socket)
+{
+    static uv_poll_t poll;
+    supervisor = socket;
+    return uv_poll_init(uv_default_loop(), &poll, socket)
+               ?: uv_poll_start(&poll, UV_READABLE, on_readable);
+}

@@ -1,0 +1,40 @@
+#include "daemon/worker/client.h"
+
+#include <stdlib.h>
+
+struct hgd_queue *hgd_queue_get(struct hgd_client *client, struct hgd_queues *queues, uint32_t slot)
+{
+    if (HGD_RESERVE(queues->slots, queues->capacity, (size_t)slot + 1))
+        return &queues->slots[slot];
+    hgd_client_fail(client, hipErrorOutOfMemory, "there is no memory for its streams and events");
+    return NULL;
+}
+
+struct hgd_task *hgd_queue_last(const struct hgd_queues *queues, uint32_t slot)
+{
+    return slot < queues->capacity ? queues->slots[slot].last : NULL;
+}
+
+void hgd_queue_append(struct hgd_task *task, uint32_t stream)
+{
+    struct hgd_queue *queue = hgd_queue_get(task->client, &task->client->streams, stream);
+    if (!queue)
+        return;
+    queue->last = task;
+    task->stream = stream;
+    task->ticket = ++queue->n_given;
+}
+
+void hgd_queue_retire(const struct hgd_task *task)
+{
+    struct hgd_client *client = task->client;
+    struct hgd_queue *queue = &client->streams.slots[task->stream];
+    if (queue->last == task)
+        queue->last = NULL;
+    if (client->has_ended)
+        return;
+    /* Partner: the client's hgd_point_reached and hgd_link_await. */
+    atomic_store_explicit(&client->session->streams[task->stream], task->ticket,
+                          memory_order_release);
+    hgd_client_touch(client);
+}

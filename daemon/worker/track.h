@@ -1,0 +1,31 @@
+/* Tracks: a device's lanes, and the tasks that are on them. A track carries one chain of one
+ * client's work, and is free for anyone once that has ended. Only so many are busy at once; further
+ * work waits its turn, by priority, and while any waits no chain is extended. */
+#pragma once
+
+#include "daemon/worker/task.h"
+
+struct hgd_track {
+    struct hgd_lane *lane;
+    struct hgd_unit *unit;
+    enum hgd_priority priority;
+    uint32_t index; /* Among its device's. */
+    uint32_t n_submitted, n_signalled;
+    struct hgd_client *client; /* NULL while idle. */
+    struct hgd_task_list tasks;
+    uint64_t checked_ns; /* When it last showed signs of life. */
+    TAILQ_ENTRY(hgd_track) link;
+};
+
+/* For device work that waits for nothing else: submits it now or when a track is free. */
+void hgd_track_find(struct hgd_task *task);
+/* For device work or a marker that is next in line on `track`. It may be left to wait. */
+void hgd_track_try_append(struct hgd_track *track, struct hgd_task *task);
+/* While a device is held, nothing is submitted to it. */
+void hgd_tracks_hold(struct hgd_unit *unit, bool hold);
+
+/* Ends the tasks that the devices have finished, and returns whether there were any. */
+bool hgd_tracks_poll(void);
+/* Makes sure that the end of all submitted work will be seen. */
+void hgd_tracks_signal(void);
+bool hgd_tracks_are_busy(void);

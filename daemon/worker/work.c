@@ -1,0 +1,103 @@
+#include "daemon/worker/work.h"
+
+#include "daemon/worker/grant.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/module.h"
+#include "daemon/worker/track.h"
+
+#include <string.h>
+
+struct work {
+    struct hgd_task task;
+    struct hgd_op op;
+    _Alignas(16) char args[];
+};
+
+static hipError_t bind_span(const struct hgd_client *client, struct hgd_span *span,
+                            uint64_t n_row_bytes, uint64_t height, uint64_t depth, uint64_t *newest)
+{
+    /* Mappings that lie side by side count as one. */
+    uint64_t end = span->address + hgd_span_extent(span, n_row_bytes, height, depth);
+    for (uint64_t address = span->address; address < end;) {
+        const struct hgd_grant *grant = hgd_grant_find(client, address);
+        if (!grant)
+            return hipErrorInvalidValue;
+        enum hgd_space space = grant->host ? HGD_SPACE_PINNED : HGD_SPACE_DEVICE;
+        if (address > span->address && space != span->space)
+            return hipErrorInvalidValue;
+        span->space = space;
+        *newest = HGD_MAX(*newest, grant->epoch);
+        address = grant->range.address + grant->range.n_bytes;
+    }
+    return hipSuccess;
+}
+
+static hipError_t bind_kernel(const struct hgd_client *client, const struct hgd_unit *unit,
+                              struct hgd_kernel_op *kernel, uint64_t *newest)
+{
+    const struct hgd_entry *entry = hgd_entry_find(client, kernel->function, unit);
+    if (!entry)
+        return hipErrorInvalidDeviceFunction;
+    if (kernel->n_arg_bytes != entry->n_arg_bytes)
+        return hipErrorInvalidValue;
+    kernel->code = entry->function;
+    *newest = HGD_MAX(*newest, entry->epoch);
+    return hgd_kernel_op_fits(kernel, &unit->info.props);
+}
+
+hipError_t hgd_work_bind(const struct hgd_client *client, struct hgd_op *op, uint64_t *newest)
+{
+    const struct hgd_unit *unit = hgd_client_unit(client, op->device);
+    if (!unit)
+        return hipErrorInvalidDevice;
+
+    struct hgd_copy_op *copy = &op->copy;
+    struct hgd_fill_op *fill = &op->fill;
+    switch (op->kind) {
+    case HGD_OP_KERNEL:
+        return bind_kernel(client, unit, &op->kernel, newest);
+    case HGD_OP_COPY:
+        return bind_span(client, &copy->dst, copy->width, copy->height, copy->depth, newest)
+                   ?: bind_span(client, &copy->src, copy->width, copy->height, copy->depth, newest);
+    case HGD_OP_FILL:
+        return bind_span(client, &fill->dst, fill->width * fill->element_size, fill->height,
+                         fill->depth, newest);
+    default:
+        return hipSuccess;
+    }
+}
+
+/* Bound only now, because memory and code can go while it waits. */
+static hipError_t submit(struct hgd_task *task)
+{
+    struct hgd_op *op = &((struct work *)task)->op;
+    uint64_t newest = 0;
+    return hgd_work_bind(task->client, op, &newest) ?: hgd_backend->submit(task->track->lane, op);
+}
+
+hipError_t hgd_work_new(struct hgd_client *client, const struct hgd_op *op, struct hgd_task **out)
+{
+    /* The client reuses a copy's buffer as soon as it sees the copy end, so that is shown at once.
+     */
+    static const struct hgd_task_type copy_type = { .submit = submit };
+    static const struct hgd_task_type other_type = { .submit = submit, .shares_signal = true };
+    const struct hgd_task_type *type = op->kind == HGD_OP_COPY ? &copy_type : &other_type;
+
+    struct hgd_unit *unit = hgd_client_unit(client, op->device);
+    if (op->kind == HGD_OP_EMPTY)
+        type = &hgd_marker;
+    else if (!unit)
+        return hipErrorInvalidDevice;
+
+    size_t n_arg_bytes = op->kind == HGD_OP_KERNEL ? op->kernel.n_arg_bytes : 0;
+    struct work *work = hgd_task_new(client, type, sizeof *work + n_arg_bytes, 1);
+    if (!work)
+        return hipErrorOutOfMemory;
+    work->task.unit = unit;
+    work->op = *op;
+    if (n_arg_bytes > 0)
+        work->op.kernel.args = memcpy(work->args, op->kernel.args, n_arg_bytes);
+    client->usage.n_kernels += op->kind == HGD_OP_KERNEL;
+    *out = &work->task;
+    return hipSuccess;
+}

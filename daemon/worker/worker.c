@@ -1,0 +1,102 @@
+#include "daemon/worker/worker.h"
+
+#include "base/log.h"
+#include "base/util.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/order.h"
+#include "daemon/worker/unit.h"
+#include "proto/packet.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In the order that "auto" tries them. */
+static const struct hgd_backend *const backends[] = { &hgd_backend_rocm, &hgd_backend_cuda,
+                                                      &hgd_backend_cpu };
+
+static hipError_t start_backend(const Hgd__Start *start, struct hgd_reason *why)
+{
+    static struct hgd_backend_options options;
+    options = (struct hgd_backend_options){
+        .n_cpu_devices = start->n_cpu_devices,
+        .rocm_library = *start->rocm_library ? start->rocm_library : NULL,
+        .plain_memory = start->plain_memory,
+        .wake = hgd_loop_wake,
+    };
+    bool any = strcmp(start->backend, "auto") == 0;
+    hipError_t err = hipErrorNoDevice;
+    unsigned n_devices = 0;
+    snprintf(why->text, sizeof why->text, "there is no such back end");
+    /* Only a machine without the device moves on: a GPU that fails must not turn into a CPU. */
+    for (size_t i = 0; i < HGD_COUNT(backends) && err == hipErrorNoDevice; i++) {
+        if (any || strcmp(start->backend, backends[i]->name) == 0) {
+            hgd_backend = backends[i];
+            err = hgd_backend->start(&options, &n_devices, why);
+        }
+    }
+    if (err)
+        return err;
+    snprintf(why->text, sizeof why->text, "the driver could not describe its devices");
+    return hgd_units_init(n_devices);
+}
+
+static hipError_t report_devices(void)
+{
+    size_t n = hgd_n_units;
+    Hgd__Device *devices = calloc(n, sizeof *devices);
+    Hgd__Device **list = (Hgd__Device **)calloc(n, sizeof *list);
+    uint32_t *peers = calloc(n * n, sizeof *peers);
+    bool allocated = devices && list && peers;
+    for (unsigned i = 0; i < n && allocated; i++) {
+        struct hgd_device_info *info = &hgd_units[i].info;
+        Hgd__Device *device = list[i] = &devices[i];
+        hgd__device__init(device);
+        device->props = (ProtobufCBinaryData){ sizeof info->props, (uint8_t *)&info->props };
+        device->wall_clock_khz = info->wall_clock_khz;
+        device->places_memory = info->places_memory;
+        device->peers = peers + i * n;
+        for (unsigned peer = 0; peer < n; peer++)
+            if (peer != i && hgd_backend->reaches(i, peer))
+                device->peers[device->n_peers++] = peer;
+    }
+    if (allocated) {
+        Hgd__Report report = HGD__REPORT__INIT;
+        report.backend = (char *)hgd_backend->name;
+        report.devices = list;
+        report.n_devices = n;
+        hgd_order_report(&report, -1);
+    }
+    free(peers);
+    free((void *)list);
+    free(devices);
+    return allocated ? hipSuccess : hipErrorOutOfMemory;
+}
+
+int hgd_worker_main(int socket)
+{
+    static Hgd__Order *first; /* The back end's options point into it. */
+    struct hgd_fds fds;
+    fcntl(socket, F_SETFL, 0);
+    int failure =
+        hgd_packet_receive(socket, &hgd__order__descriptor, (ProtobufCMessage **)&first, &fds) ?:
+        hgd_loop_init() ?: hgd_orders_listen(socket);
+    if (failure || first->kind_case != HGD__ORDER__KIND_START) {
+        hgd_log("a worker could not start: %s",
+                failure ? strerror(-failure) : "it had no order to");
+        return EXIT_FAILURE;
+    }
+
+    struct hgd_reason why;
+    hipError_t err = start_backend(first->start, &why) ?: report_devices();
+    if (!err)
+        hgd_loop_run();
+
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.error = err;
+    report.reason = why.text;
+    report.backend = hgd_backend ? (char *)hgd_backend->name : first->start->backend;
+    hgd_order_report(&report, -1);
+    return EXIT_FAILURE;
+}
