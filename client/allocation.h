@@ -30,6 +30,8 @@ struct hgd_allocation {
 
 hipError_t hgd_allocation_add(struct hgd_allocation *allocation);
 void hgd_allocation_remove(struct hgd_allocation *allocation);
+/* How many have been removed so far: what was found before is still there while this stays. */
+uint64_t hgd_allocation_n_removals(void);
 /* NULL for pageable memory. */
 struct hgd_allocation *hgd_allocation_find(const void *pointer);
 

@@ -31,3 +31,12 @@ hipError_t hgd_capture_refuse(struct hgd_capture_cursor *cursor, hipError_t erro
 void hgd_capture_forget_stream(struct hgd_stream *stream);
 /* The event is being destroyed, or recorded outside any capture. */
 void hgd_capture_forget_event(struct hgd_event *event);
+
+/* hipGraphLaunch on a capturing stream: appends a node that takes a reference to `params`. */
+struct hgd_params;
+hipError_t hgd_capture_add_params(struct hgd_stream *stream, struct hgd_params *params);
+/* The graph that a capturing stream adds to, or NULL if its capture has been invalidated. */
+struct hgd_hip_graph *hgd_capture_graph(const struct hgd_stream *stream);
+
+/* hipDeviceReset's share: frees what graphs have allocated on an idle device. */
+void hgd_graphs_reset(struct hgd_gpu *gpu);
