@@ -1,0 +1,26 @@
+// The benchmark's kernels. Each leaves a value that depends on every launch and on their order.
+#include <hip/hip_runtime.h>
+
+#include "bench/stir.h"
+
+// Keeps its blocks busy for `n_cycles`. The word is read first, so that the wait hides the load.
+extern "C" __global__ void step(uint32_t *word, uint32_t salt, uint32_t n_cycles)
+{
+    if (threadIdx.x != 0)
+        return;
+    const uint32_t before = blockIdx.x == 0 ? *word : 0;
+    if (n_cycles > 0) {
+        const long long start = clock64();
+        while (clock64() - start < n_cycles) {
+        }
+    }
+    if (blockIdx.x == 0)
+        *word = HGD_STIR(before, salt);
+}
+
+// Streams through memory, with a thread for each word.
+extern "C" __global__ void sweep(uint32_t *words, uint32_t salt)
+{
+    const size_t i = size_t{ blockIdx.x } * blockDim.x + threadIdx.x;
+    words[i] = HGD_STIR(words[i], salt);
+}

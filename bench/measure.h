@@ -1,0 +1,16 @@
+/* What the benchmark measures. */
+#pragma once
+
+#include "bench/method.h"
+
+struct hgd_measure {
+    const char *name; /* SUITE.MEASURE */
+    const char *title;
+    hgd_method *method;
+    unsigned clients[4]; /* It runs with each of these counts, up to the first 0. */
+    struct hgd_job job;
+    bool alone; /* The peers cannot do it. */
+};
+
+extern const struct hgd_measure hgd_measures[];
+extern const size_t hgd_n_measures;

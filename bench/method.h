@@ -1,0 +1,25 @@
+/* The ways of measuring. Each takes a crew of any size and adds figures to the report. A failure is
+ * left in the crew. */
+#pragma once
+
+#include "bench/crew.h"
+#include "bench/workload.h"
+
+typedef void hgd_method(struct hgd_crew *crew, unsigned n_clients, const struct hgd_job *job);
+
+/* Before any crew starts. False if memory ran out. */
+bool hgd_method_init(void);
+/* Asks a client of the daemon for hgd_setup.device. */
+bool hgd_method_survey(struct hgd_crew *crew);
+
+/* All clients do round after round, side by side, for the length of each trial. */
+hgd_method hgd_method_loop;
+/* From a new process to its first checked result, beside a client that has run the same code. */
+hgd_method hgd_method_start;
+/* What each client but the first costs in memory, and what the server does while all are idle. */
+hgd_method hgd_method_rest;
+/* How both sides grow in HGD_GROWTH_ROUNDS rounds. */
+hgd_method hgd_method_growth;
+#define HGD_GROWTH_ROUNDS 20000
+/* The steps of hgd_construct at the job's size and at ten times that, each with a new daemon. */
+hgd_method hgd_method_scale;

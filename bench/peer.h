@@ -1,0 +1,44 @@
+/* The ways of sharing a device that are compared. One is in use at a time. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What every peer and client knows. Clients inherit it. */
+struct hgd_setup {
+    char root[PATH_MAX];   /* Holds bin/ and lib/. */
+    char folder[PATH_MAX]; /* Private, for sockets and pipes. */
+    char **daemon_options;
+    int n_daemon_options;
+    unsigned n_trials;
+    uint64_t trial_ns;
+    /* As the daemon describes it. Every peer's kernels count cycles of this one clock rate. */
+    struct hgd_device_facts {
+        char name[256], target[256];
+        unsigned clock_khz;
+    } device;
+};
+extern struct hgd_setup hgd_setup;
+
+struct hgd_peer {
+    const char *name;
+    bool (*available)(void);
+    /* Starts the server, if the peer has one. */
+    bool (*start)(void);
+    /* Asks it to end. */
+    void (*stop)(void);
+    /* Runs in a new client. */
+    void (*open)(void);
+};
+
+enum {
+    HGD_PEER_HIPGRAPH,
+    HGD_PEER_NATIVE,
+    HGD_PEER_MPS,
+    HGD_PEER_COUNT
+};
+extern const struct hgd_peer hgd_peers[HGD_PEER_COUNT];
+
+/* Memory in use on all NVIDIA GPUs, by the driver's own account. NAN on another kind of device. */
+double hgd_peer_gpu_memory_mib(void);

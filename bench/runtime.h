@@ -1,0 +1,66 @@
+/* A client process's way to the device: HIP, or the CUDA driver, whose calls have the same binary
+ * form. So every peer runs the same workloads. Only clients load one. Whatever fails here ends the
+ * client, and the benchmark reports why. */
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+#include <stdbool.h>
+
+/* HIP's name, and the CUDA driver's symbol if a workload that is compared needs the call. */
+#define HGD_RUNTIME_CALLS(X)                                                                       \
+    X(hipInit, "cuInit")                                                                           \
+    X(hipDrvGetErrorName, "cuGetErrorName")                                                        \
+    X(hipModuleLoadData, "cuModuleLoadData")                                                       \
+    X(hipModuleGetFunction, "cuModuleGetFunction")                                                 \
+    X(hipModuleLaunchKernel, "cuLaunchKernel")                                                     \
+    X(hipMalloc, "cuMemAlloc_v2")                                                                  \
+    X(hipFree, "cuMemFree_v2")                                                                     \
+    X(hipHostMalloc, "cuMemHostAlloc")                                                             \
+    X(hipHostFree, "cuMemFreeHost")                                                                \
+    X(hipMemcpyHtoDAsync, "cuMemcpyHtoDAsync_v2")                                                  \
+    X(hipMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2")                                                  \
+    X(hipMemsetD32Async, "cuMemsetD32Async")                                                       \
+    X(hipStreamCreateWithFlags, "cuStreamCreate")                                                  \
+    X(hipStreamSynchronize, "cuStreamSynchronize")                                                 \
+    X(hipStreamBeginCapture, "cuStreamBeginCapture_v2")                                            \
+    X(hipStreamEndCapture, "cuStreamEndCapture")                                                   \
+    X(hipGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags")                                 \
+    X(hipGraphLaunch, "cuGraphLaunch")                                                             \
+    X(hipGraphDestroy, "cuGraphDestroy")                                                           \
+    X(hipGraphExecDestroy, "cuGraphExecDestroy")                                                   \
+    X(hipGetDevicePropertiesR0600, NULL)                                                           \
+    X(hipGraphCreate, NULL)                                                                        \
+    X(hipGraphAddKernelNode, NULL)                                                                 \
+    X(hipGraphClone, NULL)                                                                         \
+    X(hipGraphUpload, NULL)                                                                        \
+    X(hipGraphExecUpdate, NULL)
+
+struct hgd_runtime {
+#define HGD_MEMBER(name, cuda) __typeof__(name) *name;
+    HGD_RUNTIME_CALLS(HGD_MEMBER)
+#undef HGD_MEMBER
+    hipModule_t module;
+    hipStream_t stream; /* Non-blocking; all work goes here. */
+};
+extern struct hgd_runtime hgd_runtime;
+
+/* Loads the library, opens the first device and loads the kernels. */
+void hgd_runtime_open_hip(const char *library);
+/* The same, with the PTX that the daemon takes for `target`. Fails unless MPS is in use exactly if
+ * that is expected. */
+void hgd_runtime_open_cuda(const char *target, bool expect_mps);
+
+#define HGD_CALL(name, ...) hgd_runtime_check(#name, hgd_runtime.name(__VA_ARGS__))
+void hgd_runtime_check(const char *call, hipError_t err);
+
+hipFunction_t hgd_runtime_kernel(const char *name);
+void hgd_runtime_launch(hipFunction_t kernel, unsigned n_blocks, unsigned n_threads, void **args);
+void hgd_runtime_wait(void);
+/* These two wait. */
+void hgd_runtime_upload(void *device, const void *host, size_t n_bytes);
+void hgd_runtime_download(void *host, const void *device, size_t n_bytes);
+void hgd_runtime_begin_capture(void);
+hipGraph_t hgd_runtime_end_capture(void);
+/* Takes the graph. */
+hipGraphExec_t hgd_runtime_instantiate(hipGraph_t graph);
+void hgd_runtime_replay(hipGraphExec_t exec);

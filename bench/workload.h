@@ -1,0 +1,43 @@
+/* What a client does, round after round. All of it runs in members of a crew, one job at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct hgd_job {
+    const struct hgd_workload *workload;
+    unsigned n_nodes, kernel_ns;
+    size_t n_bytes;
+    bool pinned;
+};
+
+struct hgd_workload {
+    /* The unit in which rounds per second are reported; NULL if that rate means nothing. */
+    const char *rate;
+    void (*prepare)(const struct hgd_job *job);
+    /* Returns the nanoseconds of the part that is measured. */
+    double (*round)(const struct hgd_job *job);
+    /* Checks the results of all rounds against the host's, and frees what was prepared. */
+    void (*finish)(const struct hgd_job *job);
+};
+
+/* On a chain of `n_nodes` small kernels: replaying its graph, launching it plainly and waiting,
+ * one launch call, and capturing one node. */
+extern const struct hgd_workload hgd_replay, hgd_plain, hgd_call, hgd_capture;
+/* A graph of `n_nodes` kernels that each stream through `n_bytes`. */
+extern const struct hgd_workload hgd_sweep;
+/* Copies of `n_bytes`. */
+extern const struct hgd_workload hgd_upload, hgd_download;
+
+/* Our own library only. A round captures the chain with new arguments, updates and replays. */
+extern const struct hgd_workload hgd_update;
+/* Our own library only. Each round is the next of these steps, on an explicit chain. */
+extern const struct hgd_workload hgd_construct;
+enum {
+    HGD_STEP_BUILD,
+    HGD_STEP_CLONE,
+    HGD_STEP_INSTANTIATE,
+    HGD_STEP_LAUNCH,
+    HGD_STEP_COUNT
+};
