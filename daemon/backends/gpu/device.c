@@ -1,0 +1,123 @@
+#include "base/util.h"
+#include "daemon/backends/gpu/gpu.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static SLIST_HEAD(, hgd_device) devices;
+static _Thread_local const struct hgd_device *entered;
+
+hipError_t hgd_gpu_enter(const struct hgd_device *dev)
+{
+    if (entered == dev)
+        return hipSuccess;
+    hipError_t code = hgd_vendor->enter(dev);
+    entered = code ? NULL : dev;
+    return code;
+}
+
+bool hgd_gpu_reaches(unsigned ordinal, unsigned peer)
+{
+    int can = 0;
+    return !hgd_driver.hipDeviceCanAccessPeer(&can, (int)ordinal, (int)peer) && can;
+}
+
+static void reach(const struct hgd_device *dev, const struct hgd_device *peer)
+{
+    if (!hgd_gpu_reaches(dev->ordinal, peer->ordinal))
+        return;
+    hipError_t code = hgd_gpu_enter(dev) ?: hgd_vendor->enable_peer(peer);
+    if (code != hipErrorPeerAccessAlreadyEnabled)
+        (void)hgd_driver_check(code, "open one device's memory to another");
+}
+
+static hipError_t make_marks(struct hgd_device *dev)
+{
+    size_t n_bytes = HGD_GPU_MAX_LANES * sizeof *dev->marks;
+    void *host, *address;
+    hipError_t code =
+        hgd_driver.hipHostMalloc(&host, n_bytes, hipHostMallocPortable | hipHostMallocMapped)
+            ?: hgd_driver.hipHostGetDevicePointer(&address, host, 0);
+    if (code)
+        return code;
+    dev->marks = memset(host, 0, n_bytes);
+    dev->marks_address = hgd_address(address);
+    return hipSuccess;
+}
+
+static hipError_t device_init(struct hgd_device *dev)
+{
+    int *priorities = dev->priorities;
+    hipError_t code =
+        hgd_vendor->attach ? hgd_vendor->attach(dev->ordinal, &dev->context) : hipSuccess;
+    code = code ?: hgd_gpu_enter(dev) ?:
+        hgd_driver.hipDeviceGetStreamPriorityRange(&priorities[HGD_PRIORITY_LOW],
+                                                   &priorities[HGD_PRIORITY_HIGH]);
+    if (code)
+        return code;
+    /* CUDA's default is its lowest, which would leave no room below. */
+    priorities[HGD_PRIORITY_NORMAL] =
+        (priorities[HGD_PRIORITY_LOW] + priorities[HGD_PRIORITY_HIGH]) / 2;
+    return hgd_driver.hipStreamCreateWithPriority(&dev->own_stream, hipStreamNonBlocking,
+                                                  priorities[HGD_PRIORITY_HIGH])
+               ?: make_marks(dev);
+}
+
+static hipError_t find_or_open(unsigned ordinal, struct hgd_device **out)
+{
+    SLIST_FOREACH(*out, &devices, link)
+        if ((*out)->ordinal == ordinal)
+            return hipSuccess;
+
+    struct hgd_device *dev = calloc(1, sizeof *dev), *peer;
+    if (!dev)
+        return hipErrorOutOfMemory;
+    dev->ordinal = ordinal;
+    hipError_t code = device_init(dev);
+    if (code) {
+        entered = NULL;
+        free(dev);
+        return hgd_driver_failed(code, "open a device");
+    }
+    SLIST_FOREACH(peer, &devices, link) {
+        reach(dev, peer);
+        reach(peer, dev);
+    }
+    SLIST_INSERT_HEAD(&devices, dev, link);
+    *out = dev;
+    return hipSuccess;
+}
+
+hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_device **out)
+{
+    pthread_mutex_lock(&lock);
+    hipError_t err = find_or_open(ordinal, out);
+    pthread_mutex_unlock(&lock);
+    return err;
+}
+
+hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out)
+{
+    size_t n_free = 0, n_total;
+    hipError_t code = hgd_gpu_enter(dev) ?: hgd_driver.hipMemGetInfo(&n_free, &n_total);
+    *out = n_free;
+    return hgd_driver_check(code, "measure free memory");
+}
+
+void hgd_gpu_props_restrict(hipDeviceProp_t *props)
+{
+    /* Managed memory is pinned host memory, and kernels never see a client's heap. */
+    props->managedMemory = props->concurrentManagedAccess = 1;
+    props->directManagedMemAccessFromHost = 1;
+    props->canMapHostMemory = props->unifiedAddressing = props->hostRegisterSupported = 1;
+    props->memoryPoolsSupported = 1;
+    props->pageableMemoryAccess = props->pageableMemoryAccessUsesHostPageTables = 0;
+    props->canUseHostPointerForRegisteredMem = 0;
+    props->cooperativeMultiDeviceLaunch = 0;
+    props->computeMode = hipComputeModeDefault;
+    /* These mean something only in the worker. */
+    props->isLargeBar = 0;
+    props->hdpMemFlushCntl = props->hdpRegFlushCntl = NULL;
+}

@@ -1,0 +1,87 @@
+#include "daemon/backends/gpu/driver.h"
+
+#include "base/log.h"
+#include "daemon/backends/gpu/cuda_api.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+struct hgd_driver hgd_driver;
+const struct hgd_vendor *hgd_vendor;
+
+hipError_t hgd_symbols_resolve(void *library, const struct hgd_symbol *symbols, size_t n_symbols,
+                               struct hgd_reason *why)
+{
+    for (size_t i = 0; i < n_symbols; i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address)
+            return hgd_fail(why, hipErrorInsufficientDriver, "the driver is too old: it lacks %s",
+                            symbols[i].name);
+        memcpy(symbols[i].slot, (const void *)&address, sizeof address);
+    }
+    return hipSuccess;
+}
+
+/* The two vendors number their errors alike, but for the few that only CUDA has. */
+static hipError_t translate(hipError_t code)
+{
+    switch ((int)code) {
+    case hipErrorInvalidValue:
+    case hipErrorOutOfMemory:
+    case hipErrorInvalidConfiguration:
+    case hipErrorInvalidDeviceFunction:
+    case hipErrorInvalidDevice:
+    case hipErrorInvalidImage:
+    case hipErrorNoBinaryForGpu:
+    case hipErrorECCNotCorrectable:
+    case hipErrorInvalidKernelFile:
+    case hipErrorSharedObjectSymbolNotFound:
+    case hipErrorSharedObjectInitFailed:
+    case hipErrorNotFound:
+    case hipErrorIllegalAddress:
+    case hipErrorLaunchOutOfResources:
+    case hipErrorLaunchTimeOut:
+    case hipErrorAssert:
+    case hipErrorLaunchFailure:
+    case hipErrorCooperativeLaunchTooLarge:
+    case hipErrorNotSupported:
+        return code;
+    case HGD_CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+        return hipErrorInvalidKernelFile;
+    case HGD_CUDA_ERROR_MISALIGNED_ADDRESS:
+    case HGD_CUDA_ERROR_INVALID_ADDRESS_SPACE:
+        return hipErrorIllegalAddress;
+    case HGD_CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case HGD_CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case HGD_CUDA_ERROR_INVALID_PC:
+        return hipErrorLaunchFailure;
+    default:
+        return hipErrorUnknown;
+    }
+}
+
+hipError_t hgd_driver_failed(hipError_t code, const char *what)
+{
+    if (code != hipErrorOutOfMemory) /* That is the client's news, not the operator's. */
+        hgd_log("%s could not %s: %s", hgd_vendor->name, what, hgd_vendor->error_name(code));
+    return translate(code);
+}
+
+hipError_t hgd_driver_start(const struct hgd_vendor *vendor, bool has_hardware, unsigned *n_devices,
+                            struct hgd_reason *why)
+{
+    hgd_vendor = vendor;
+    int count = 0;
+    hipError_t code = hgd_driver.hipInit(0) ?: hgd_driver.hipGetDeviceCount(&count);
+    if (!code && count > 0) {
+        *n_devices = (unsigned)count;
+        return hipSuccess;
+    }
+    const char *answer = vendor->error_name(code ?: hipErrorNoDevice);
+    if (!has_hardware)
+        return hgd_fail(why, hipErrorNoDevice, "%s finds no device (%s)", vendor->name, answer);
+    return hgd_fail(why, hipErrorNotInitialized,
+                    "this machine has a GPU, but %s cannot use it (%s); check the driver, the "
+                    "permissions of its device files, and any variable that hides devices",
+                    vendor->name, answer);
+}

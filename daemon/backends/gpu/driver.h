@@ -1,0 +1,76 @@
+/* The vendor's library, loaded at run time. A process uses one vendor. What the two have in common
+ * is written once, in HIP's types, against `hgd_driver`; the rest is behind `hgd_vendor`. Both are
+ * set by the back end's start and constant afterwards. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+#define HGD_DRIVER_CALL(name) __typeof__(name) *(name);
+
+extern struct hgd_driver {
+#define CALL(hip, cuda) HGD_DRIVER_CALL(hip)
+#include "daemon/backends/gpu/driver.def"
+#undef CALL
+} hgd_driver;
+
+/* Where in a vendor graph a new node goes. */
+struct hgd_node_site {
+    hipGraph_t graph;
+    const hipGraphNode_t *deps;
+    size_t n_deps;
+};
+
+/* The calls give the driver's own codes, and are made with the device entered. An operation is a
+ * piece (piece.h), and `args` points to each argument of a kernel. */
+struct hgd_vendor {
+    const char *name;
+    /* Addresses are reserved in aligned windows of this size, or for each mapping if it is 0. */
+    uint64_t window_bytes;
+    /* Rows further apart, or of larger elements, are handed over one by one. */
+    uint64_t max_pitch;
+    uint32_t max_pitched_element_size;
+    /* Updating a kernel node costs memory until the graph is destroyed. */
+    bool leaks_on_update;
+
+    const char *(*error_name)(hipError_t code);
+    /* Optional: makes the device's context. */
+    hipError_t (*attach)(unsigned ordinal, void **context);
+    hipError_t (*enter)(const struct hgd_device *dev);
+    hipError_t (*enable_peer)(const struct hgd_device *peer);
+    /* Optional: lets launches use all the shared memory that there is. */
+    hipError_t (*widen)(const struct hgd_device *dev, hipFunction_t function);
+
+    /* Copies, fills of several rows, and trimmed kernels. */
+    hipError_t (*submit)(hipStream_t stream, const struct hgd_op *op, void **args);
+    /* hipErrorNotSupported if no node can hold the operation. */
+    hipError_t (*node_add)(const struct hgd_device *dev, const struct hgd_node_site *site,
+                           const struct hgd_op *op, void **args, hipGraphNode_t *out);
+    hipError_t (*node_set)(const struct hgd_device *dev, hipGraphExec_t exec, hipGraphNode_t node,
+                           const struct hgd_op *op, void **args);
+    /* Optional: makes the driver let go of destroyed graphs. */
+    void (*collect)(void);
+};
+
+extern const struct hgd_vendor *hgd_vendor;
+
+struct hgd_symbol {
+    const char *name;
+    void *slot; /* The address of a function pointer. */
+};
+
+/* Fills the slots, or gives hipErrorInsufficientDriver and names what is missing. */
+hipError_t hgd_symbols_resolve(void *library, const struct hgd_symbol *symbols, size_t n_symbols,
+                               struct hgd_reason *why);
+
+/* Starts a driver whose symbols are resolved, as hgd_backend.start does. `has_hardware` says that
+ * the machine shows a GPU of this vendor, so that a driver's failure is an error. */
+hipError_t hgd_driver_start(const struct hgd_vendor *vendor, bool has_hardware, unsigned *n_devices,
+                            struct hgd_reason *why);
+
+/* Logs a driver's code and turns it into one that a client may see. */
+hipError_t hgd_driver_failed(hipError_t code, const char *what);
+
+static inline hipError_t hgd_driver_check(hipError_t code, const char *what)
+{
+    return code ? hgd_driver_failed(code, what) : hipSuccess;
+}

@@ -1,0 +1,117 @@
+/* The entries of hgd_backend that ROCm and CUDA share. backend.h says what each does, and which
+ * thread may call it. */
+#pragma once
+
+#include "daemon/backends/gpu/driver.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#define HGD_GPU_MAX_ARGS 4096
+#define HGD_GPU_MAX_LANES 128
+
+/* A macro's value as a string. */
+#define HGD_GPU_TEXT(macro) HGD_GPU_QUOTE(macro)
+#define HGD_GPU_QUOTE(text) #text
+
+/* A word that the device writes, on a cache line of its own. */
+struct hgd_mark {
+    _Alignas(64) _Atomic uint32_t value;
+};
+
+struct hgd_device {
+    unsigned ordinal;
+    void *context;
+    int priorities[HGD_PRIORITY_COUNT];
+    hipStream_t own_stream; /* Clears new memory. */
+    SLIST_ENTRY(hgd_device) link;
+
+    /* The dispatcher's. */
+    struct hgd_mark *marks; /* One for each lane, in pinned memory. */
+    uint64_t marks_address;
+    size_t n_lanes;
+    SLIST_HEAD(, hgd_stamp) spare_stamps;
+    struct hgd_stamp *anchor; /* A recent reading, from which others are measured. */
+    uint64_t anchor_ns;
+};
+
+struct hgd_lane {
+    struct hgd_device *device;
+    hipStream_t stream;
+    struct hgd_mark *mark;
+    uint64_t mark_address;
+};
+
+struct hgd_function {
+    hipFunction_t handle;
+    const struct hgd_kernel_info *kernel;
+    struct hgd_function_info info;
+};
+
+/* Makes `dev` the calling thread's device, with no driver call if it already is. */
+hipError_t hgd_gpu_enter(const struct hgd_device *dev);
+bool hgd_gpu_reaches(unsigned ordinal, unsigned peer);
+hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_device **out);
+hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out);
+
+/* Whether the driver's grain for exportable memory divides ours. It needs no context. */
+bool hgd_gpu_grain_fits(unsigned ordinal);
+hipError_t hgd_gpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
+                                 int *fd);
+void hgd_gpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory);
+hipError_t hgd_gpu_memory_map(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
+                              uint64_t n_bytes);
+void hgd_gpu_memory_unmap(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+hipError_t hgd_gpu_memory_share(struct hgd_device *peer, uint64_t address, uint64_t n_bytes);
+hipError_t hgd_gpu_plain_alloc(struct hgd_device *dev, uint64_t n_bytes, uint64_t *address);
+void hgd_gpu_plain_free(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+hipError_t hgd_gpu_host_register(struct hgd_device *dev, void *host, uint64_t n_bytes,
+                                 uint64_t *address);
+void hgd_gpu_host_unregister(struct hgd_device *dev, void *host);
+
+hipError_t hgd_gpu_module_load(struct hgd_device *dev, const struct hgd_image *image,
+                               const void *binary, struct hgd_module **out, struct hgd_reason *why);
+void hgd_gpu_module_unload(struct hgd_device *dev, struct hgd_module *module);
+hipError_t hgd_gpu_function_get(struct hgd_device *dev, struct hgd_module *module,
+                                const struct hgd_kernel_info *kernel, struct hgd_function **out,
+                                struct hgd_function_info *info);
+hipError_t hgd_gpu_variable_get(struct hgd_device *dev, struct hgd_module *module, const char *name,
+                                uint64_t *address, uint64_t *n_bytes);
+hipError_t hgd_gpu_occupancy(struct hgd_device *dev, struct hgd_function *function,
+                             uint32_t n_threads, uint32_t n_shared_bytes, uint32_t *n_blocks);
+/* If `op` is a kernel, points `args` at its arguments. */
+void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS]);
+
+hipError_t hgd_gpu_lane_new(struct hgd_device *dev, enum hgd_priority priority,
+                            struct hgd_lane **out);
+hipError_t hgd_gpu_submit(struct hgd_lane *lane, const struct hgd_op *op);
+hipError_t hgd_gpu_signal(struct hgd_lane *lane, uint32_t value);
+uint32_t hgd_gpu_progress(struct hgd_lane *lane);
+hipError_t hgd_gpu_health(struct hgd_lane *lane);
+hipError_t hgd_gpu_stamp(struct hgd_lane *lane, struct hgd_stamp **out);
+uint64_t hgd_gpu_stamp_take(struct hgd_lane *lane, struct hgd_stamp *stamp);
+
+hipError_t hgd_gpu_program_new(struct hgd_device *dev, const struct hgd_flat *graph,
+                               struct hgd_program **out);
+void hgd_gpu_program_free(struct hgd_device *dev, struct hgd_program *program);
+hipError_t hgd_gpu_program_update(struct hgd_device *dev, struct hgd_program *program,
+                                  uint32_t node, const struct hgd_op *op);
+hipError_t hgd_gpu_program_launch(struct hgd_lane *lane, struct hgd_program *program);
+
+#define HGD_GPU_ENTRIES                                                                            \
+    .stalls = true, .reaches = hgd_gpu_reaches, .open = hgd_gpu_open,                              \
+    .free_bytes = hgd_gpu_free_bytes, .memory_create = hgd_gpu_memory_create,                      \
+    .memory_destroy = hgd_gpu_memory_destroy, .memory_map = hgd_gpu_memory_map,                    \
+    .memory_unmap = hgd_gpu_memory_unmap, .memory_share = hgd_gpu_memory_share,                    \
+    .plain_alloc = hgd_gpu_plain_alloc, .plain_free = hgd_gpu_plain_free,                          \
+    .host_register = hgd_gpu_host_register, .host_unregister = hgd_gpu_host_unregister,            \
+    .module_load = hgd_gpu_module_load, .module_unload = hgd_gpu_module_unload,                    \
+    .function_get = hgd_gpu_function_get, .variable_get = hgd_gpu_variable_get,                    \
+    .occupancy = hgd_gpu_occupancy, .lane_new = hgd_gpu_lane_new, .submit = hgd_gpu_submit,        \
+    .signal = hgd_gpu_signal, .progress = hgd_gpu_progress, .health = hgd_gpu_health,              \
+    .stamp = hgd_gpu_stamp, .stamp_take = hgd_gpu_stamp_take, .program_new = hgd_gpu_program_new,  \
+    .program_free = hgd_gpu_program_free, .program_update = hgd_gpu_program_update,                \
+    .program_launch = hgd_gpu_program_launch
+
+/* Replaces what a driver says of itself with what holds for a client of the daemon. */
+void hgd_gpu_props_restrict(hipDeviceProp_t *props);

@@ -1,0 +1,115 @@
+#include "base/log.h"
+#include "base/util.h"
+#include "daemon/backends/gpu/gpu.h"
+
+#include <stdlib.h>
+
+struct hgd_module {
+    hipModule_t handle;
+    const struct hgd_image *image;
+    struct hgd_function functions[]; /* In the order of the image's kernels; filled on demand. */
+};
+
+hipError_t hgd_gpu_module_load(struct hgd_device *dev, const struct hgd_image *image,
+                               const void *binary, struct hgd_module **out, struct hgd_reason *why)
+{
+    struct hgd_module *module =
+        calloc(1, sizeof *module + image->n_kernels * sizeof module->functions[0]);
+    if (!module)
+        return hgd_fail(why, hipErrorOutOfMemory, "there is no memory for the code");
+    module->image = image;
+    hipError_t code =
+        hgd_gpu_enter(dev) ?: hgd_driver.hipModuleLoadData(&module->handle, binary ?: image->bytes);
+    if (code) {
+        free(module);
+        return hgd_fail(why, hgd_driver_failed(code, "load code"), "%s refused the code (%s)",
+                        hgd_vendor->name, hgd_vendor->error_name(code));
+    }
+    *out = module;
+    return hipSuccess;
+}
+
+void hgd_gpu_module_unload(struct hgd_device *dev, struct hgd_module *module)
+{
+    (void)hgd_driver_check(hgd_gpu_enter(dev) ?: hgd_driver.hipModuleUnload(module->handle),
+                           "unload code");
+    free(module);
+}
+
+static hipError_t read_info(hipFunction_t handle, struct hgd_function_info *info)
+{
+    const struct {
+        hipFunction_attribute attribute;
+        uint32_t *value;
+    } fields[] = {
+        { HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->max_threads },
+        { HIP_FUNC_ATTRIBUTE_NUM_REGS, &info->n_registers },
+        { HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &info->n_static_shared_bytes },
+        { HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &info->max_dynamic_shared_bytes },
+        { HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, &info->n_local_bytes },
+        { HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, &info->n_constant_bytes },
+    };
+    hipError_t code = hipSuccess;
+    for (size_t i = 0; i < HGD_COUNT(fields) && !code; i++)
+        code = hgd_driver.hipFuncGetAttribute((int *)fields[i].value, fields[i].attribute, handle);
+    return code;
+}
+
+hipError_t hgd_gpu_function_get(struct hgd_device *dev, struct hgd_module *module,
+                                const struct hgd_kernel_info *kernel, struct hgd_function **out,
+                                struct hgd_function_info *info)
+{
+    if (kernel->n_args > HGD_GPU_MAX_ARGS) {
+        hgd_log("the kernel %s has more than %d arguments", kernel->name, HGD_GPU_MAX_ARGS);
+        return hipErrorNotSupported;
+    }
+    struct hgd_function *function = &module->functions[kernel - module->image->kernels];
+    if (!function->kernel) {
+        hipError_t code =
+            hgd_gpu_enter(dev)
+                ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, kernel->name);
+        if (!code && hgd_vendor->widen)
+            code = hgd_vendor->widen(dev, function->handle);
+        code = code ?: read_info(function->handle, &function->info);
+        if (code)
+            return hgd_driver_failed(code, "find a kernel");
+        function->kernel = kernel;
+    }
+    *out = function;
+    *info = function->info;
+    return hipSuccess;
+}
+
+hipError_t hgd_gpu_variable_get(struct hgd_device *dev, struct hgd_module *module, const char *name,
+                                uint64_t *address, uint64_t *n_bytes)
+{
+    void *pointer = NULL;
+    size_t size = 0;
+    hipError_t code =
+        hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetGlobal(&pointer, &size, module->handle, name);
+    *address = hgd_address(pointer);
+    *n_bytes = size;
+    return code == hipErrorNotFound ? code : hgd_driver_check(code, "find a variable");
+}
+
+hipError_t hgd_gpu_occupancy(struct hgd_device *dev, struct hgd_function *function,
+                             uint32_t n_threads, uint32_t n_shared_bytes, uint32_t *n_blocks)
+{
+    int count = 0;
+    hipError_t code = hgd_gpu_enter(dev)
+                          ?: hgd_driver.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+                                 &count, function->handle, (int)n_threads, n_shared_bytes);
+    *n_blocks = (uint32_t)count;
+    return hgd_driver_check(code, "work out a kernel's occupancy");
+}
+
+/* Both drivers also take one packed buffer, but not for cooperative launches, and ROCm not for
+ * kernels that call malloc. */
+void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS])
+{
+    if (op->kind != HGD_OP_KERNEL)
+        return;
+    const struct hgd_kernel_info *kernel = op->kernel.code->kernel;
+    for (uint32_t i = 0; i < kernel->n_args; i++)
+        args[i] = hgd_pointer(hgd_address(op->kernel.args) + kernel->args[i].offset);
+}

@@ -1,0 +1,254 @@
+/* AMD GPUs, through the HIP runtime of ROCm 6 or 7. */
+#include "base/log.h"
+#include "base/util.h"
+#include "daemon/backends/gpu/gpu.h"
+#include "daemon/backends/gpu/piece.h"
+#include "daemon/backends/gpu/rocm_host.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Hardware queues for each of the three priorities. With the one for cooperative launches that
+ * stays under the 24 above which Instinct GPUs take turns between queues. */
+#define N_QUEUES 7
+#define MAJOR_VERSION_UNIT 10000000
+#define HIP_MAJOR_OLDEST 6
+#define HIP_MAJOR_NEWEST 7
+
+/* HIP declares this one only for C++. Its sizes count threads, not blocks. */
+typedef hipError_t launch_threads(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+                                  uint32_t, size_t, hipStream_t, void **, void **, hipEvent_t,
+                                  hipEvent_t, uint32_t);
+
+#define ROCM_CALLS(X)                                                                              \
+    X(hipRuntimeGetVersion)                                                                        \
+    X(hipGetErrorName)                                                                             \
+    X(hipGetDevicePropertiesR0600)                                                                 \
+    X(hipDeviceGetAttribute)                                                                       \
+    X(hipSetDevice)                                                                                \
+    X(hipDeviceEnablePeerAccess)                                                                   \
+    X(hipMemcpyAsync)                                                                              \
+    X(hipMemcpy3DAsync)                                                                            \
+    X(hipMemset2DAsync)                                                                            \
+    X(hipGraphAddKernelNode)                                                                       \
+    X(hipGraphAddMemcpyNode)                                                                       \
+    X(hipGraphAddMemcpyNode1D)                                                                     \
+    X(hipGraphAddMemsetNode)                                                                       \
+    X(hipGraphExecKernelNodeSetParams)                                                             \
+    X(hipGraphExecMemcpyNodeSetParams1D)                                                           \
+    X(hipGraphExecMemsetNodeSetParams)
+
+static struct {
+    ROCM_CALLS(HGD_DRIVER_CALL)
+    launch_threads *hipExtModuleLaunchKernel;
+} rocm;
+
+static const struct hgd_symbol symbols[] = { { "hipExtModuleLaunchKernel",
+                                               (void *)&rocm.hipExtModuleLaunchKernel },
+#define CALL(hip, cuda) { #hip, (void *)&hgd_driver.hip },
+#include "daemon/backends/gpu/driver.def"
+#define LIST(name) { #name, (void *)&rocm.name },
+                                             ROCM_CALLS(LIST) };
+
+static bool places_memory;
+
+static const char *error_name(hipError_t code)
+{
+    return rocm.hipGetErrorName(code);
+}
+
+static hipError_t enter(const struct hgd_device *dev)
+{
+    return rocm.hipSetDevice((int)dev->ordinal);
+}
+
+static hipError_t enable_peer(const struct hgd_device *peer)
+{
+    return rocm.hipDeviceEnablePeerAccess((int)peer->ordinal, 0);
+}
+
+static hipPitchedPtr side_of(const struct hgd_span *span, uint64_t width)
+{
+    return (hipPitchedPtr){ hgd_pointer(span->address), span->pitch, width,
+                            span->slice_pitch / span->pitch };
+}
+
+static hipMemcpy3DParms copy_of(const struct hgd_copy_op *copy)
+{
+    return (hipMemcpy3DParms){ .srcPtr = side_of(&copy->src, copy->width),
+                               .dstPtr = side_of(&copy->dst, copy->width),
+                               .extent = { copy->width, copy->height, copy->depth },
+                               .kind = hipMemcpyDefault };
+}
+
+static hipMemsetParams fill_of(const struct hgd_fill_op *fill)
+{
+    return (hipMemsetParams){ .dst = hgd_pointer(fill->dst.address),
+                              .pitch = fill->dst.pitch,
+                              .value = fill->value,
+                              .elementSize = fill->element_size,
+                              .width = fill->width,
+                              .height = fill->height };
+}
+
+static hipKernelNodeParams kernel_of(const struct hgd_kernel_op *kernel, void **args)
+{
+    const uint32_t *grid = kernel->grid, *block = kernel->block;
+    return (hipKernelNodeParams){ .func = kernel->code->handle,
+                                  .gridDim = { grid[0], grid[1], grid[2] },
+                                  .blockDim = { block[0], block[1], block[2] },
+                                  .sharedMemBytes = kernel->n_shared_bytes,
+                                  .kernelParams = args };
+}
+
+static hipError_t launch_trimmed(hipStream_t stream, const struct hgd_kernel_op *kernel,
+                                 void **args)
+{
+    const uint32_t *block = kernel->block;
+    uint32_t threads[3];
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t n = (uint64_t)kernel->grid[axis] * block[axis] - kernel->trim[axis];
+        if (n > UINT32_MAX || kernel->cooperative)
+            return hipErrorInvalidConfiguration;
+        threads[axis] = (uint32_t)n;
+    }
+    return rocm.hipExtModuleLaunchKernel(kernel->code->handle, threads[0], threads[1], threads[2],
+                                         block[0], block[1], block[2], kernel->n_shared_bytes,
+                                         stream, args, NULL, NULL, NULL, 0);
+}
+
+static hipError_t submit(hipStream_t stream, const struct hgd_op *op, void **args)
+{
+    const struct hgd_fill_op *fill = &op->fill;
+    const struct hgd_copy_op *copy = &op->copy;
+    if (op->kind == HGD_OP_KERNEL)
+        return launch_trimmed(stream, &op->kernel, args);
+    if (op->kind == HGD_OP_FILL)
+        return rocm.hipMemset2DAsync(hgd_pointer(fill->dst.address), fill->dst.pitch,
+                                     (int)fill->value, fill->width, fill->height, stream);
+    if (!hgd_piece_is_pitched(op))
+        return rocm.hipMemcpyAsync(hgd_pointer(copy->dst.address), hgd_pointer(copy->src.address),
+                                   copy->width, hipMemcpyDefault, stream);
+    hipMemcpy3DParms params = copy_of(copy);
+    return rocm.hipMemcpy3DAsync(&params, stream);
+}
+
+/* A node has no way to be trimmed. In 6.3 it takes the cooperative attribute and ignores it, and
+ * nothing sets up the heap for its kernel. */
+static bool node_can_hold(const struct hgd_kernel_op *kernel)
+{
+    return !kernel->trim[0] && !kernel->trim[1] && !kernel->trim[2] && !kernel->cooperative &&
+           !kernel->code->kernel->uses_heap;
+}
+
+static hipError_t node_add(const struct hgd_device *dev, const struct hgd_node_site *site,
+                           const struct hgd_op *op, void **args, hipGraphNode_t *out)
+{
+    (void)dev;
+    const struct hgd_copy_op *copy = &op->copy;
+    if (op->kind == HGD_OP_KERNEL) {
+        if (!node_can_hold(&op->kernel))
+            return hipErrorNotSupported;
+        hipKernelNodeParams params = kernel_of(&op->kernel, args);
+        return rocm.hipGraphAddKernelNode(out, site->graph, site->deps, site->n_deps, &params);
+    }
+    if (op->kind == HGD_OP_FILL) {
+        hipMemsetParams params = fill_of(&op->fill);
+        return rocm.hipGraphAddMemsetNode(out, site->graph, site->deps, site->n_deps, &params);
+    }
+    if (!hgd_piece_is_pitched(op))
+        return rocm.hipGraphAddMemcpyNode1D(
+            out, site->graph, site->deps, site->n_deps, hgd_pointer(copy->dst.address),
+            hgd_pointer(copy->src.address), copy->width, hipMemcpyDefault);
+    hipMemcpy3DParms params = copy_of(copy);
+    return rocm.hipGraphAddMemcpyNode(out, site->graph, site->deps, site->n_deps, &params);
+}
+
+static hipError_t node_set(const struct hgd_device *dev, hipGraphExec_t exec, hipGraphNode_t node,
+                           const struct hgd_op *op, void **args)
+{
+    (void)dev;
+    const struct hgd_copy_op *copy = &op->copy;
+    if (op->kind == HGD_OP_COPY)
+        return rocm.hipGraphExecMemcpyNodeSetParams1D(exec, node, hgd_pointer(copy->dst.address),
+                                                      hgd_pointer(copy->src.address), copy->width,
+                                                      hipMemcpyDefault);
+    if (op->kind == HGD_OP_FILL) {
+        hipMemsetParams params = fill_of(&op->fill);
+        return rocm.hipGraphExecMemsetNodeSetParams(exec, node, &params);
+    }
+    if (!node_can_hold(&op->kernel))
+        return hipErrorNotSupported;
+    hipKernelNodeParams params = kernel_of(&op->kernel, args);
+    return rocm.hipGraphExecKernelNodeSetParams(exec, node, &params);
+}
+
+/* The runtime keeps a destroyed graph until someone waits for a stream. The null stream has no work
+ * and no lane blocks it, so this returns at once. */
+static void collect(void)
+{
+    (void)hgd_driver.hipStreamSynchronize(NULL);
+}
+
+static const struct hgd_vendor vendor = {
+    .name = "ROCm",
+    .max_pitch = INT32_MAX - 1,
+    .max_pitched_element_size = 1,
+    .leaks_on_update = true,
+    .error_name = error_name,
+    .enter = enter,
+    .enable_peer = enable_peer,
+    .submit = submit,
+    .node_add = node_add,
+    .node_set = node_set,
+    .collect = collect,
+};
+
+static hipError_t check_version(struct hgd_reason *why)
+{
+    int version = 0;
+    hipError_t code = rocm.hipRuntimeGetVersion(&version);
+    int major = version / MAJOR_VERSION_UNIT;
+    if (code || major < HIP_MAJOR_OLDEST || major > HIP_MAJOR_NEWEST)
+        return hgd_fail(why, hipErrorInsufficientDriver,
+                        "the HIP runtime is of version %d, and only %d and %d are known", major,
+                        HIP_MAJOR_OLDEST, HIP_MAJOR_NEWEST);
+    return hipSuccess;
+}
+
+static hipError_t start(const struct hgd_backend_options *options, unsigned *n_devices,
+                        struct hgd_reason *why)
+{
+    setenv("GPU_MAX_HW_QUEUES", HGD_GPU_TEXT(N_QUEUES), 0);
+    bool is_present = hgd_rocm_has_hardware();
+    void *library;
+    hipError_t err = hgd_rocm_load(options->rocm_library, &library, why)
+                         ?: hgd_symbols_resolve(library, symbols, HGD_COUNT(symbols), why);
+    if (err)
+        return is_present || options->rocm_library ? err : hipErrorNoDevice;
+    err = hgd_driver_start(&vendor, is_present, n_devices, why) ?: check_version(why) ?:
+          hgd_rocm_silence_kernels(why);
+    places_memory = !err && !options->plain_memory;
+    return err;
+}
+
+static hipError_t describe(unsigned ordinal, struct hgd_device_info *out)
+{
+    /* The null stream shares the queues with the lanes. */
+    *out = (struct hgd_device_info){ .n_lanes = N_QUEUES - 1 };
+    int khz = 0;
+    hipError_t code =
+        rocm.hipGetDevicePropertiesR0600(&out->props, (int)ordinal)
+            ?: rocm.hipDeviceGetAttribute(&khz, hipDeviceAttributeWallClockRate, (int)ordinal);
+    out->wall_clock_khz = (uint32_t)khz;
+    hgd_gpu_props_restrict(&out->props);
+    return hgd_driver_check(code, "describe a device");
+}
+
+const struct hgd_backend hgd_backend_rocm = {
+    .name = "rocm",
+    .start = start,
+    .describe = describe,
+    HGD_GPU_ENTRIES,
+};
