@@ -52,7 +52,8 @@ struct hgd_function_info {
 
 struct hgd_backend {
     const char *name;
-    /* It calls options->wake after each signal takes effect. Otherwise the worker polls. */
+    /* It calls options->wake after each signal takes effect and after a fault, and `health` is a
+     * load. Otherwise the worker polls. */
     bool wakes;
     /* The calls marked "stalls" wait for all running kernels and freeze launches meanwhile, so the
      * worker makes them when the device is quiet. */

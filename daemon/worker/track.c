@@ -183,7 +183,7 @@ bool hgd_tracks_poll(void)
             any = true;
             track->checked_ns = hgd_pass_ns;
             admit(track->unit);
-        } else if (hgd_pass_ns - track->checked_ns >= HEALTH_INTERVAL_NS) {
+        } else if (hgd_backend->wakes || hgd_pass_ns - track->checked_ns >= HEALTH_INTERVAL_NS) {
             check_health(track);
         }
     }

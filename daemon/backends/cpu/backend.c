@@ -1,0 +1,40 @@
+/* The CPU back end: kernels compiled for x86-64 run on the worker's own threads. */
+#include "daemon/backends/cpu/device.h"
+#include "daemon/backends/cpu/lane.h"
+#include "daemon/backends/cpu/memory.h"
+#include "daemon/backends/cpu/module.h"
+#include "daemon/backends/cpu/program.h"
+
+const struct hgd_backend hgd_backend_cpu = {
+    .name = "cpu",
+    .wakes = true,
+    .start = hgd_cpu_start,
+    .describe = hgd_cpu_describe,
+    .reaches = hgd_cpu_reaches,
+    .open = hgd_cpu_open,
+    .free_bytes = hgd_cpu_free_bytes,
+    .memory_create = hgd_cpu_memory_create,
+    .memory_destroy = hgd_cpu_memory_destroy,
+    .memory_map = hgd_cpu_memory_map,
+    .memory_unmap = hgd_cpu_memory_unmap,
+    .plain_alloc = hgd_cpu_plain_alloc,
+    .plain_free = hgd_cpu_plain_free,
+    .host_register = hgd_cpu_host_register,
+    .host_unregister = hgd_cpu_host_unregister,
+    .module_load = hgd_cpu_module_load,
+    .module_unload = hgd_cpu_module_unload,
+    .function_get = hgd_cpu_function_get,
+    .variable_get = hgd_cpu_variable_get,
+    .occupancy = hgd_cpu_occupancy,
+    .lane_new = hgd_cpu_lane_new,
+    .submit = hgd_cpu_submit,
+    .signal = hgd_cpu_signal,
+    .progress = hgd_cpu_progress,
+    .health = hgd_cpu_health,
+    .stamp = hgd_cpu_stamp,
+    .stamp_take = hgd_cpu_stamp_take,
+    .program_new = hgd_cpu_program_new,
+    .program_free = hgd_cpu_program_free,
+    .program_update = hgd_cpu_program_update,
+    .program_launch = hgd_cpu_program_launch,
+};

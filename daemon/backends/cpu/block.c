@@ -1,0 +1,401 @@
+#include "daemon/backends/cpu/block.h"
+
+#include "base/util.h"
+#include "daemon/backends/cpu/fault.h"
+#include "daemon/backends/cpu/grid.h"
+#include "daemon/backends/cpu/module.h"
+#include "daemon/backends/cpu/switch.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* A frame can be large, and must not reach past the guard. */
+#define GUARD_BYTES HGD_MIB
+#define STACK_BYTES (4 * HGD_CPU_STACK_BYTES)
+
+/* A thread is suspended when it has spent its patience on readings of the clock and polls. */
+#define PATIENCE 64
+#define CLOCK_COST 16
+/* A block that has done nothing else for so long lets other threads have its core. */
+#define YIELD_AFTER_NS (100 * HGD_NS_PER_US)
+/* After so long it lets another block start. Polls may be part of useful work, so that is later. */
+#define CLOCK_STAND_BY_NS (200 * HGD_NS_PER_US)
+#define POLL_STAND_BY_NS (5 * HGD_NS_PER_MS)
+/* Readings that follow each other this closely are a delay, so the block naps between them, for a
+ * small fraction of its wait so far. */
+#define IDLE_READING_NS 400
+#define NAP_DIVISOR 64
+#define MIN_NAP_NS (20 * HGD_NS_PER_US)
+#define MAX_NAP_NS (5 * HGD_NS_PER_MS)
+
+/* For code on the kernels' stack, whose frames move behind a sanitizer's back. */
+#define ON_KERNEL_STACK __attribute__((no_sanitize("address", "thread", "undefined")))
+
+#define FOR_EACH_LANE(lane, lanes)                                                                 \
+    for (uint32_t rest_ = (lanes), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true);   \
+         rest_ &= rest_ - 1)
+
+struct thread {
+    uint16_t index[3];
+    uint32_t n_saved_bytes; /* 0 until it suspends. */
+    uint32_t offset, room;  /* Of its part of the block's `saved`. */
+    uint32_t site, partners;
+    uint64_t value;
+};
+
+/* A bit for each lane. */
+struct warp {
+    uint32_t live;
+    uint32_t at_barrier, exchanging, polling;
+};
+
+struct hgd_cpu_block {
+    struct hgd_cpu_context context; /* First, so that services find the block by it. */
+    struct hgd_cpu_grid *grid;
+    struct hgd_cpu_kernel kernel;
+    const void *args;
+    uint32_t n_threads, n_warps;
+
+    char *top;  /* Of the kernels' stack. */
+    void *home; /* The scheduler's place while a thread runs. */
+    char *saved;
+    size_t n_saved_bytes, saved_capacity;
+    int patience; /* The running thread's. */
+
+    struct hgd_cpu_votes votes;
+    bool awaits_grid;
+    struct hgd_cpu_exchange exchange;
+
+    uint64_t waiting_since_ns, round_ns; /* 0 until the block waits. */
+    uint64_t n_readings;                 /* Since round_ns. */
+    bool stands_by;
+
+    struct warp warps[HGD_CPU_MAX_THREADS / HGD_CPU_WARP_SIZE];
+    struct thread threads[HGD_CPU_MAX_THREADS];
+    _Alignas(256) char dynamic_shared[HGD_CPU_MAX_SHARED_BYTES];
+};
+
+#define MAPPING_BYTES (GUARD_BYTES + STACK_BYTES + sizeof(struct hgd_cpu_block))
+
+ON_KERNEL_STACK static struct hgd_cpu_votes barrier(const struct hgd_cpu_context *context,
+                                                    uint32_t vote)
+{
+    struct hgd_cpu_block *block = (struct hgd_cpu_block *)context;
+    block->warps[context->warp].at_barrier |= 1U << context->lane;
+    block->votes.n_true += vote != 0;
+    block->votes.n_false += vote == 0;
+    uint64_t answer = hgd_cpu_suspend(block->home);
+    return (struct hgd_cpu_votes){ (uint32_t)answer, (uint32_t)(answer >> 32) };
+}
+
+ON_KERNEL_STACK static const struct hgd_cpu_exchange *
+exchange(const struct hgd_cpu_context *context, uint64_t value, uint32_t site, uint32_t lanes)
+{
+    struct hgd_cpu_block *block = (struct hgd_cpu_block *)context;
+    struct thread *thread = &block->threads[context->warp * HGD_CPU_WARP_SIZE + context->lane];
+    block->warps[context->warp].exchanging |= 1U << context->lane;
+    thread->value = value;
+    thread->site = site;
+    thread->partners = lanes;
+    return (const struct hgd_cpu_exchange *)hgd_cpu_suspend(block->home);
+}
+
+ON_KERNEL_STACK static void grid_barrier(const struct hgd_cpu_context *context)
+{
+    ((struct hgd_cpu_block *)context)->awaits_grid = true;
+    barrier(context, 0);
+}
+
+ON_KERNEL_STACK static void spend_patience(const struct hgd_cpu_context *context, int cost)
+{
+    struct hgd_cpu_block *block = (struct hgd_cpu_block *)context;
+    block->patience -= cost;
+    if (block->patience < 0) {
+        block->warps[context->warp].polling |= 1U << context->lane;
+        hgd_cpu_suspend(block->home);
+    }
+}
+
+ON_KERNEL_STACK static uint64_t read_clock(const struct hgd_cpu_context *context)
+{
+    ((struct hgd_cpu_block *)context)->n_readings++;
+    spend_patience(context, CLOCK_COST);
+    return hgd_now_ns();
+}
+
+ON_KERNEL_STACK static void poll(const struct hgd_cpu_context *context)
+{
+    spend_patience(context, 1);
+}
+
+ON_KERNEL_STACK static void trap(const struct hgd_cpu_context *context)
+{
+    (void)context;
+    /* Called through a pointer, since a sanitizer inspects the stack before a call that is known
+     * not to return. */
+    void (*volatile fault)(hipError_t, const char *) = hgd_cpu_fault;
+    fault(hipErrorLaunchFailure, "trapped, as a failed assertion does");
+}
+
+static void make_room(struct hgd_cpu_block *block, struct thread *thread)
+{
+    thread->offset = (uint32_t)block->n_saved_bytes;
+    thread->room = HGD_MAX(thread->n_saved_bytes, HGD_MIN(2 * thread->room, STACK_BYTES));
+    block->n_saved_bytes += thread->room;
+    if (block->n_saved_bytes > UINT32_MAX ||
+        !HGD_RESERVE(block->saved, block->saved_capacity, block->n_saved_bytes))
+        hgd_cpu_fault(hipErrorLaunchOutOfResources, "found no memory for its threads' stacks");
+}
+
+/* Runs each lane until it ends or suspends. One that had suspended gets `answer`. */
+static inline void run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_t lanes,
+                             uint64_t answer)
+{
+    struct hgd_cpu_context *context = &block->context;
+    context->warp = warp;
+    FOR_EACH_LANE(lane, lanes) {
+        struct thread *thread = &block->threads[warp * HGD_CPU_WARP_SIZE + lane];
+        context->lane = lane;
+        for (int axis = 0; axis < 3; axis++)
+            context->thread_index[axis] = thread->index[axis];
+        block->patience = PATIENCE;
+
+        char *place;
+        if (thread->n_saved_bytes > 0) {
+            place = block->top - thread->n_saved_bytes;
+            memcpy(place, block->saved + thread->offset, thread->n_saved_bytes);
+            place = hgd_cpu_resume(place, answer, &block->home);
+        } else {
+            place =
+                hgd_cpu_enter(block->args, context, block->kernel.entry, block->top, &block->home);
+        }
+
+        if (place) {
+            thread->n_saved_bytes = (uint32_t)(block->top - place);
+            if (thread->n_saved_bytes > thread->room)
+                make_room(block, thread);
+            memcpy(block->saved + thread->offset, place, thread->n_saved_bytes);
+        } else {
+            thread->n_saved_bytes = 0;
+            block->warps[warp].live &= ~(1U << lane);
+        }
+    }
+}
+
+/* The lanes whose exchange is next, or 0 if all have to wait for some that are polling. */
+static uint32_t next_meeting(const struct warp *warp, const struct thread *threads)
+{
+    uint32_t earliest = 0;
+    uint32_t site = UINT32_MAX;
+    uint32_t masked = 0;
+    FOR_EACH_LANE(lane, warp->exchanging) {
+        if (threads[lane].site < site) {
+            site = threads[lane].site;
+            earliest = 0;
+        }
+        earliest |= (uint32_t)(threads[lane].site == site) << lane;
+        masked |= (uint32_t)(threads[lane].partners != 0) << lane;
+    }
+    while (masked) {
+        uint32_t partners = threads[__builtin_ctz(masked)].partners;
+        uint32_t present = 0;
+        FOR_EACH_LANE(lane, masked)
+            present |= (uint32_t)(threads[lane].partners == partners) << lane;
+        if ((partners & warp->live & ~present) == 0)
+            return present;
+        masked &= ~present;
+    }
+    return warp->polling ? 0 : earliest;
+}
+
+/* Runs the lanes, and then the warp's exchanges for as long as any can take place. */
+static void run_warp(struct hgd_cpu_block *block, uint32_t number, uint32_t lanes, uint64_t answer)
+{
+    struct warp *warp = &block->warps[number];
+    const struct thread *threads = &block->threads[number * HGD_CPU_WARP_SIZE];
+    for (;;) {
+        run_lanes(block, number, lanes, answer);
+        if (!warp->exchanging || !(lanes = next_meeting(warp, threads)))
+            return;
+        warp->exchanging &= ~lanes;
+        struct hgd_cpu_exchange *meeting = &block->exchange;
+        *meeting = (struct hgd_cpu_exchange){ .lanes = lanes };
+        FOR_EACH_LANE(lane, lanes) {
+            meeting->values[lane] = threads[lane].value;
+            meeting->ballot |= (uint32_t)(threads[lane].value != 0) << lane;
+        }
+        answer = hgd_address(meeting);
+    }
+}
+
+static void stand_by(struct hgd_cpu_block *block)
+{
+    if (!block->stands_by)
+        hgd_cpu_grid_stand_by(block->grid);
+    block->stands_by = true;
+}
+
+/* For a block in which no thread can do anything but poll. */
+static void give_way(struct hgd_cpu_block *block)
+{
+    uint64_t now_ns = hgd_now_ns();
+    if (!block->waiting_since_ns)
+        block->waiting_since_ns = block->round_ns = now_ns;
+    uint64_t waited_ns = now_ns - block->waiting_since_ns;
+    bool only_reads_clock = now_ns - block->round_ns < block->n_readings * IDLE_READING_NS;
+    if (waited_ns >= (only_reads_clock ? CLOCK_STAND_BY_NS : POLL_STAND_BY_NS))
+        stand_by(block);
+
+    if (only_reads_clock && waited_ns / NAP_DIVISOR >= MIN_NAP_NS) {
+        struct timespec nap = hgd_timespec(HGD_MIN(waited_ns / NAP_DIVISOR, MAX_NAP_NS));
+        nanosleep(&nap, NULL);
+    } else if (waited_ns >= YIELD_AFTER_NS && (block->stands_by || !only_reads_clock)) {
+        sched_yield();
+    }
+    block->round_ns = hgd_now_ns();
+    block->n_readings = 0;
+}
+
+static void resume_pollers(struct hgd_cpu_block *block)
+{
+    give_way(block);
+    for (uint32_t i = 0; i < block->n_warps; i++) {
+        uint32_t lanes = block->warps[i].polling;
+        block->warps[i].polling = 0;
+        run_warp(block, i, lanes, 0);
+    }
+}
+
+static void pass_barrier(struct hgd_cpu_block *block)
+{
+    if (block->awaits_grid) {
+        if (!block->context.cooperative)
+            hgd_cpu_fault(hipErrorLaunchFailure, "synchronized a grid that is not cooperative");
+        stand_by(block);
+        hgd_cpu_grid_meet(block->grid);
+    }
+    uint64_t answer = block->votes.n_true | (uint64_t)block->votes.n_false << 32;
+    block->votes = (struct hgd_cpu_votes){ 0 };
+    block->awaits_grid = false;
+    for (uint32_t i = 0; i < block->n_warps; i++) {
+        uint32_t lanes = block->warps[i].at_barrier;
+        block->warps[i].at_barrier = 0;
+        run_warp(block, i, lanes, answer);
+    }
+}
+
+static void run_threads(struct hgd_cpu_block *block)
+{
+    block->waiting_since_ns = 0;
+    block->n_readings = 0;
+    for (uint32_t i = 0; i < block->n_warps; i++) {
+        uint32_t n_lanes = HGD_MIN(block->n_threads - i * HGD_CPU_WARP_SIZE, HGD_CPU_WARP_SIZE);
+        block->warps[i].live = UINT32_MAX >> (HGD_CPU_WARP_SIZE - n_lanes);
+        run_warp(block, i, block->warps[i].live, 0);
+    }
+    for (;;) {
+        uint32_t live = 0;
+        uint32_t polling = 0;
+        for (uint32_t i = 0; i < block->n_warps; i++) {
+            live |= block->warps[i].live;
+            polling |= block->warps[i].polling;
+        }
+        if (!live)
+            break;
+        if (polling)
+            resume_pollers(block);
+        else
+            pass_barrier(block);
+    }
+    if (block->stands_by)
+        hgd_cpu_carry_on();
+    block->stands_by = false;
+}
+
+void hgd_cpu_block_run(struct hgd_cpu_block *block, uint64_t first, uint64_t n)
+{
+    uint32_t *index = block->context.block_index;
+    const uint32_t *size = block->context.grid_size;
+    index[0] = (uint32_t)(first % size[0]);
+    index[1] = (uint32_t)(first / size[0] % size[1]);
+    index[2] = (uint32_t)(first / size[0] / size[1]);
+    for (; n > 0; n--) {
+        if (block->kernel.suspends)
+            run_threads(block);
+        else
+            block->kernel.entry(block->args, &block->context);
+        for (int axis = 0; axis < 3 && ++index[axis] == size[axis]; axis++)
+            index[axis] = 0;
+    }
+}
+
+static pthread_key_t block_key;
+
+static void block_free(void *pointer)
+{
+    struct hgd_cpu_block *block = pointer;
+    free(block->saved);
+    munmap(block->top - STACK_BYTES - GUARD_BYTES, MAPPING_BYTES);
+}
+
+static void make_key(void)
+{
+    pthread_key_create(&block_key, block_free);
+}
+
+static struct hgd_cpu_block *block_new(void)
+{
+    static const struct hgd_cpu_services services = { .barrier = barrier,
+                                                      .exchange = exchange,
+                                                      .grid_barrier = grid_barrier,
+                                                      .clock = read_clock,
+                                                      .poll = poll,
+                                                      .trap = trap };
+    char *mapping = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (mapping == MAP_FAILED || mprotect(mapping, GUARD_BYTES, PROT_NONE) < 0)
+        hgd_cpu_fault(hipErrorLaunchOutOfResources, "found no memory for its stack");
+    char *top = mapping + GUARD_BYTES + STACK_BYTES;
+    struct hgd_cpu_block *block = (struct hgd_cpu_block *)top;
+    block->top = top;
+    block->context.dynamic_shared = block->dynamic_shared;
+    block->context.services = &services;
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_key);
+    pthread_setspecific(block_key, block);
+    return block;
+}
+
+static void number_threads(struct hgd_cpu_block *block)
+{
+    const uint32_t *size = block->context.block_size;
+    struct thread *thread = block->threads;
+    for (uint32_t z = 0; z < size[2]; z++)
+        for (uint32_t y = 0; y < size[1]; y++)
+            for (uint32_t x = 0; x < size[0]; x++)
+                *thread++ = (struct thread){ .index = { x, y, z } };
+    block->n_threads = (uint32_t)(thread - block->threads);
+    block->n_warps = (block->n_threads + HGD_CPU_WARP_SIZE - 1) / HGD_CPU_WARP_SIZE;
+    block->n_saved_bytes = 0;
+}
+
+struct hgd_cpu_block *hgd_cpu_block_prepare(struct hgd_cpu_grid *grid)
+{
+    static _Thread_local struct hgd_cpu_block *block;
+    if (!block)
+        block = block_new();
+    const struct hgd_kernel_op *op = grid->op;
+    block->grid = grid;
+    block->kernel = op->code->kernel;
+    block->args = op->args;
+    memcpy(block->context.block_size, op->block, sizeof op->block);
+    memcpy(block->context.grid_size, op->grid, sizeof op->grid);
+    block->context.cooperative = op->cooperative;
+    block->context.n_dynamic_shared_bytes = op->n_shared_bytes;
+    if (block->kernel.suspends)
+        number_threads(block);
+    return block;
+}

@@ -1,0 +1,29 @@
+/* Turns a kernel's illegal access, illegal instruction or trap into its device's fault. A signal
+ * from any other code goes where it went before. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+#include <signal.h>
+
+/* What this thread is running. Zero while it runs nothing of a client's. */
+struct hgd_cpu_suspect {
+    struct hgd_device *device;
+    const char *name;
+};
+
+extern _Thread_local struct hgd_cpu_suspect hgd_cpu_suspect;
+
+/* Where a thread handles a fault, which may be that its kernel ran out of stack. */
+struct hgd_cpu_fault_stack {
+    stack_t before;
+    char bytes[65536];
+};
+
+void hgd_cpu_faults_catch(void);
+void hgd_cpu_fault_stack_use(struct hgd_cpu_fault_stack *stack);
+void hgd_cpu_fault_stack_leave(const struct hgd_cpu_fault_stack *stack);
+
+/* Logs that the suspect did `what`, and faults its device. The thread then sleeps for good, so the
+ * work that it was doing never ends. */
+_Noreturn void hgd_cpu_fault(hipError_t fault, const char *what);

@@ -1,0 +1,118 @@
+#include "daemon/backends/cpu/memory.h"
+
+#include "base/log.h"
+#include "base/util.h"
+#include "daemon/backends/cpu/device.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct hgd_memory {
+    int fd;
+    uint64_t n_bytes;
+};
+
+static bool charge(struct hgd_device *dev, uint64_t n_bytes)
+{
+    uint64_t n_free = dev->n_free_bytes;
+    while (n_free >= n_bytes)
+        if (atomic_compare_exchange_weak(&dev->n_free_bytes, &n_free, n_free - n_bytes))
+            return true;
+    return false;
+}
+
+static hipError_t refused(const char *verb, uint64_t n_bytes)
+{
+    hgd_log("cannot %s %lu bytes of device memory: %s", verb, n_bytes, strerror(errno));
+    return hipErrorOutOfMemory;
+}
+
+hipError_t hgd_cpu_free_bytes(struct hgd_device *dev, uint64_t *out)
+{
+    *out = dev->n_free_bytes;
+    return hipSuccess;
+}
+
+hipError_t hgd_cpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
+                                 int *fd)
+{
+    struct hgd_memory *memory = malloc(sizeof *memory);
+    if (!memory || !charge(dev, n_bytes)) {
+        free(memory);
+        return hipErrorOutOfMemory;
+    }
+    memory->n_bytes = n_bytes;
+    memory->fd = memfd_create("hipgraph-device", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memory->fd < 0 || ftruncate(memory->fd, (off_t)n_bytes) < 0 ||
+        fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
+        (*fd = fcntl(memory->fd, F_DUPFD_CLOEXEC, 0)) < 0) {
+        hipError_t err = refused("make", n_bytes);
+        hgd_cpu_memory_destroy(dev, memory);
+        return err;
+    }
+    *out = memory;
+    return hipSuccess;
+}
+
+void hgd_cpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory)
+{
+    if (memory->fd >= 0)
+        close(memory->fd);
+    dev->n_free_bytes += memory->n_bytes;
+    free(memory);
+}
+
+hipError_t hgd_cpu_memory_map(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
+                              uint64_t n_bytes)
+{
+    (void)dev;
+    if (mmap(hgd_pointer(address), n_bytes, PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_FIXED_NOREPLACE, memory->fd, 0) == MAP_FAILED)
+        return refused("map", n_bytes);
+    madvise(hgd_pointer(address), n_bytes, MADV_HUGEPAGE);
+    return hipSuccess;
+}
+
+void hgd_cpu_memory_unmap(struct hgd_device *dev, uint64_t address, uint64_t n_bytes)
+{
+    (void)dev;
+    munmap(hgd_pointer(address), n_bytes);
+}
+
+hipError_t hgd_cpu_plain_alloc(struct hgd_device *dev, uint64_t n_bytes, uint64_t *address)
+{
+    if (!charge(dev, n_bytes))
+        return hipErrorOutOfMemory;
+    void *memory = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        dev->n_free_bytes += n_bytes;
+        return refused("make", n_bytes);
+    }
+    madvise(memory, n_bytes, MADV_HUGEPAGE);
+    *address = hgd_address(memory);
+    return hipSuccess;
+}
+
+void hgd_cpu_plain_free(struct hgd_device *dev, uint64_t address, uint64_t n_bytes)
+{
+    munmap(hgd_pointer(address), n_bytes);
+    dev->n_free_bytes += n_bytes;
+}
+
+/* Kernels run in this process, so they reach its mappings as they are. */
+hipError_t hgd_cpu_host_register(struct hgd_device *dev, void *host, uint64_t n_bytes,
+                                 uint64_t *address)
+{
+    (void)dev, (void)n_bytes;
+    *address = hgd_address(host);
+    return hipSuccess;
+}
+
+void hgd_cpu_host_unregister(struct hgd_device *dev, void *host)
+{
+    (void)dev, (void)host;
+}

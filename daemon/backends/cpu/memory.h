@@ -1,0 +1,21 @@
+/* The memory calls of the back end's table. Placed memory is a memfd, and plain memory is
+ * anonymous. Pages cost nothing until they are touched. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+hipError_t hgd_cpu_free_bytes(struct hgd_device *dev, uint64_t *out);
+
+hipError_t hgd_cpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
+                                 int *fd);
+void hgd_cpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory);
+hipError_t hgd_cpu_memory_map(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
+                              uint64_t n_bytes);
+void hgd_cpu_memory_unmap(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+
+hipError_t hgd_cpu_plain_alloc(struct hgd_device *dev, uint64_t n_bytes, uint64_t *address);
+void hgd_cpu_plain_free(struct hgd_device *dev, uint64_t address, uint64_t n_bytes);
+
+hipError_t hgd_cpu_host_register(struct hgd_device *dev, void *host, uint64_t n_bytes,
+                                 uint64_t *address);
+void hgd_cpu_host_unregister(struct hgd_device *dev, void *host);

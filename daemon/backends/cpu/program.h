@@ -1,0 +1,21 @@
+/* An instantiated graph. Its branches run side by side when they are long enough to gain by it.
+ * Updates travel with the next launch, so those before it keep what they were queued with. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+struct hgd_cpu_updates {
+    struct hgd_cpu_update *all;
+    size_t n, capacity;
+};
+
+hipError_t hgd_cpu_program_new(struct hgd_device *dev, const struct hgd_flat *graph,
+                               struct hgd_program **out);
+void hgd_cpu_program_free(struct hgd_device *dev, struct hgd_program *program);
+hipError_t hgd_cpu_program_update(struct hgd_device *dev, struct hgd_program *program,
+                                  uint32_t node, const struct hgd_op *op);
+
+/* Hands over the updates since the last call. */
+struct hgd_cpu_updates hgd_cpu_program_take_updates(struct hgd_program *program);
+/* For a thread of the crew: applies and frees `updates`, and returns when every node has run. */
+void hgd_cpu_program_run(struct hgd_program *program, struct hgd_cpu_updates *updates);
