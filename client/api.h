@@ -20,6 +20,13 @@ hipError_t hgd_api_leave(hipError_t err);
 /* Records the thread's last error and passes it on. Needs no lock. */
 hipError_t hgd_api_return(hipError_t err);
 
+/* Answers through a program's pointer, which must not be NULL. */
+#define HGD_GIVE(out, value)                                                                       \
+    ({                                                                                             \
+        __auto_type answer_place = (out);                                                          \
+        answer_place ? (*answer_place = (value), hipSuccess) : hipErrorInvalidValue;               \
+    })
+
 /* For code that is no entry point, or must not connect. */
 void hgd_lock(void);
 void hgd_unlock(void);

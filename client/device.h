@@ -13,7 +13,9 @@ struct hgd_gpu {
     bool places_memory;
     bool is_open;
     unsigned flags;
-    struct hgd_stream *null_stream; /* Made on first use. */
+    /* Both are made on first use. */
+    struct hgd_stream *null_stream;
+    hipCtx_t context;
 };
 
 /* Applies the visibility variables to the daemon's list. */
@@ -27,3 +29,6 @@ void hgd_gpu_set_current(struct hgd_gpu *gpu);
 /* Has the worker open it, once. Needed before a request or command names it. */
 hipError_t hgd_gpu_open(struct hgd_gpu *gpu);
 bool hgd_gpu_reaches(const struct hgd_gpu *gpu, const struct hgd_gpu *peer);
+hipError_t hgd_gpu_set_flags(struct hgd_gpu *gpu, unsigned flags);
+/* hipDeviceReset's work. Waits. */
+hipError_t hgd_gpu_reset(struct hgd_gpu *gpu);

@@ -34,3 +34,5 @@ struct hgd_op hgd_event_op(const struct hgd_event *event, enum hgd_op_kind kind)
 void hgd_event_count_record(struct hgd_event *event);
 /* hipEventRecord's work. */
 hipError_t hgd_event_record(struct hgd_event *event, struct hgd_stream *stream);
+/* hipStreamWaitEvent's work. */
+hipError_t hgd_event_follow(struct hgd_event *event, struct hgd_stream *stream, bool external);

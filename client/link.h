@@ -13,6 +13,11 @@ hipError_t hgd_link_open(void);
 bool hgd_link_is_open(void);
 /* Ends the session for a cause that the client found itself. Needs no lock. */
 void hgd_link_fail(hipError_t error);
+/* For calls that poll: the error that has ended the session, which includes the daemon's death.
+ * Needs no lock. */
+hipError_t hgd_link_check(void);
+/* In a forked child: lets go of the parent's connection, and fails all later calls. */
+void hgd_link_disown(void);
 /* These two are valid from the first successful hgd_link_open on, and need no lock. */
 const Hgd__Welcome *hgd_link_welcome(void);
 struct hgd_session *hgd_link_session(void);
@@ -29,3 +34,5 @@ hipError_t hgd_link_call(const Hgd__Command *command, Hgd__Reply *out);
 /* Blocks until a counter in the session reaches `value`, or the session ends. It neither needs nor
  * lets go of the lock. */
 hipError_t hgd_link_await(const _Atomic uint64_t *counter, uint64_t value);
+/* The same for a mailbox's step, but it does not notice the daemon's death. */
+hipError_t hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number);

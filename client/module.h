@@ -10,8 +10,16 @@ struct hgd_kernel;
 
 /* By a kernel's host address or its hipFunction_t. NULL if it is neither. */
 struct hgd_kernel *hgd_kernel_find(const void *function);
+/* As HGD_API, with `kernel` for what `function` names. */
+#define HGD_KERNEL_API(function, call)                                                             \
+    HGD_API(({                                                                                     \
+        struct hgd_kernel *kernel = hgd_kernel_find(function);                                     \
+        kernel ? (call) : hipErrorInvalidDeviceFunction;                                           \
+    }))
 /* By an operation's `function`. NULL once its module is gone. */
 struct hgd_kernel *hgd_kernel_from_id(uint32_t id);
+/* Of a kernel that has been described. */
+uint32_t hgd_kernel_id(const struct hgd_kernel *kernel);
 const char *hgd_kernel_name(const struct hgd_kernel *kernel);
 /* The host address if it has one, or else its hipFunction_t. */
 void *hgd_kernel_pointer(const struct hgd_kernel *kernel);
@@ -23,6 +31,16 @@ hipError_t hgd_kernel_describe(struct hgd_kernel *kernel, const struct hgd_gpu *
  * arguments lie in a buffer that the next call reuses. */
 hipError_t hgd_kernel_op_from_params(const hipKernelNodeParams *params, const struct hgd_gpu *gpu,
                                      struct hgd_op *out);
+
+/* Has the worker load the kernel, and checks the launch against what only loading shows. */
+hipError_t hgd_kernel_op_prepare(const struct hgd_kernel_op *op, struct hgd_gpu *gpu);
+
+/* Has the worker load it, once. */
+hipError_t hgd_kernel_load(struct hgd_kernel *kernel, struct hgd_gpu *gpu,
+                           const struct hipFuncAttributes **out);
+/* How many such blocks one multiprocessor holds at once. Loads the kernel. */
+hipError_t hgd_kernel_occupancy(struct hgd_kernel *kernel, struct hgd_gpu *gpu, uint32_t n_threads,
+                                size_t n_shared_bytes, int *out);
 
 /* A __device__ or __constant__ variable, by its host address; hipErrorInvalidSymbol if it is none.
  * Loads its module, and enters the variable as an allocation (client/allocation.h). */

@@ -28,7 +28,7 @@ struct hgd_stream {
     int priority;
     struct hgd_capture_cursor cursor;
 
-    /* The rest is stream.c's and submit.c's. */
+    /* The rest is stream.c's, submit.c's and wait.c's. */
     uint32_t slot;
     uint64_t n_sent;
     uint64_t null_ticket_awaited; /* How much of the null stream this one has waited for, */
@@ -43,14 +43,25 @@ struct hgd_stream {
 /* Also takes NULL, hipStreamLegacy and hipStreamPerThread, for the current device. A handle that is
  * no live stream gives hipErrorContextIsDestroyed. */
 hipError_t hgd_stream_get(hipStream_t handle, struct hgd_stream **out);
+/* As HGD_API, with `stream` for what `handle` names. */
+#define HGD_STREAM_API(handle, call)                                                               \
+    HGD_API(({                                                                                     \
+        struct hgd_stream *stream;                                                                 \
+        hgd_stream_get(handle, &stream) ?: (call);                                                 \
+    }))
 /* A non-blocking stream for the library's own work, which device-wide waits leave out. */
 hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out);
+
+/* hipDeviceReset's share: destroys the program's streams on a device. */
+void hgd_streams_reset(const struct hgd_gpu *gpu);
 
 static inline bool hgd_stream_is_null(const struct hgd_stream *stream)
 {
     return stream == stream->gpu->null_stream;
 }
 
+/* hgd_capture_check_null_stream, if this is a null stream. */
+hipError_t hgd_stream_check_null(const struct hgd_stream *stream);
 /* What a stream call does with its operation: adds it to the stream's capture, or else sends it.
  * A pageable copy is done by hgd_transfer_run, which may wait. `op` has been checked, and is
  * borrowed. */
@@ -68,6 +79,22 @@ static inline struct hgd_point hgd_stream_point(const struct hgd_stream *stream)
 {
     return (struct hgd_point){ stream->slot, stream->n_sent };
 }
+
+/* Waits if this call has put a stream too far ahead of the device. */
+hipError_t hgd_streams_throttle(void);
+
+/* The streams that may have work pending, destroyed ones too: pass NULL to get the first. */
+struct hgd_stream *hgd_stream_next_busy(const struct hgd_stream *previous);
+/* Puts a stream among them. */
+void hgd_stream_mark_busy(struct hgd_stream *stream);
+/* Whether `stream` and the device's null stream take turns. */
+bool hgd_stream_blocks(const struct hgd_stream *stream, const struct hgd_gpu *gpu);
+/* hipSuccess, or hipErrorNotReady if hgd_stream_wait would wait. */
+hipError_t hgd_stream_query(const struct hgd_stream *stream);
+
+/* How a call ends that has seen work complete: runs what was left for later, and writes out what
+ * kernels have printed. */
+hipError_t hgd_wait_finish(void);
 
 bool hgd_point_reached(struct hgd_point point);
 /* These three wait. The second includes what the stream implicitly follows; the third takes NULL

@@ -1,0 +1,8 @@
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(hgd_client OBJECT ${sources})
+target_compile_options(hgd_client PRIVATE -fno-semantic-interposition -Wno-deprecated-declarations)
+target_link_libraries(hgd_client PUBLIC hgd_graph hgd_code PkgConfig::sodium)
+
+add_subdirectory(abi)

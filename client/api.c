@@ -1,0 +1,50 @@
+#include "client/api.h"
+
+#include "base/log.h"
+#include "client/link.h"
+#include "client/stream.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+
+void hgd_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void hgd_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void after_fork_in_child(void)
+{
+    hgd_link_disown();
+    hgd_unlock();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(hgd_lock, hgd_unlock, after_fork_in_child);
+}
+
+hipError_t hgd_api_enter(void)
+{
+    hgd_lock();
+    return hgd_link_open();
+}
+
+hipError_t hgd_api_leave(hipError_t err)
+{
+    hipError_t throttle_err = hgd_streams_throttle();
+    hgd_unlock();
+    return hgd_api_return(err ?: throttle_err);
+}
+
+hipError_t hgd_unsupported(atomic_flag *said, const char *what)
+{
+    if (!atomic_flag_test_and_set(said))
+        hgd_log("%s is not supported", what);
+    return hipErrorNotSupported;
+}

@@ -1,0 +1,205 @@
+#include "client/device.h"
+
+#include "base/log.h"
+#include "client/allocation.h"
+#include "client/api.h"
+#include "client/capture.h"
+#include "client/link.h"
+#include "client/visibility.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct hgd_gpu *gpus;
+static int n_gpus;
+static _Thread_local int current;
+
+static void warn_of_misplaced_settings(void)
+{
+    static const char *const names[] = {
+        "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK",          "HSA_ENABLE_SDMA",    "HSA_CU_MASK",
+        "GPU_MAX_HW_QUEUES",        "ROC_GLOBAL_CU_MASK", "GPU_DEVICE_ORDINAL",
+    };
+    for (size_t i = 0; i < HGD_COUNT(names); i++)
+        if (getenv(names[i]))
+            hgd_log("%s has no effect on a client: it belongs on the daemon", names[i]);
+}
+
+hipError_t hgd_gpus_init(void)
+{
+    warn_of_misplaced_settings();
+    const Hgd__Welcome *welcome = hgd_link_welcome();
+    gpus = calloc(welcome->n_devices + 1, sizeof *gpus);
+    if (!gpus)
+        return hipErrorOutOfMemory;
+    for (uint32_t i = 0; i < welcome->n_devices; i++) {
+        const Hgd__Device *device = welcome->devices[i];
+        gpus[i] = (struct hgd_gpu){ .ordinal = i,
+                                    .wall_clock_khz = device->wall_clock_khz,
+                                    .places_memory = device->places_memory };
+        memcpy(&gpus[i].props, device->props.data, HGD_MIN(device->props.len, sizeof gpus->props));
+    }
+    n_gpus = hgd_visibility_apply(gpus, (int)welcome->n_devices);
+    for (int i = 0; i < n_gpus; i++)
+        gpus[i].id = i;
+    return n_gpus > 0 ? hipSuccess : hipErrorNoDevice;
+}
+
+int hgd_gpu_count(void)
+{
+    return n_gpus;
+}
+
+struct hgd_gpu *hgd_gpu_get(int id)
+{
+    return id >= 0 && id < n_gpus ? &gpus[id] : NULL;
+}
+
+struct hgd_gpu *hgd_gpu_from_ordinal(uint32_t ordinal)
+{
+    for (int i = 0; i < n_gpus; i++)
+        if (gpus[i].ordinal == ordinal)
+            return &gpus[i];
+    return NULL;
+}
+
+struct hgd_gpu *hgd_gpu_current(void)
+{
+    return &gpus[current];
+}
+
+void hgd_gpu_set_current(struct hgd_gpu *gpu)
+{
+    current = gpu->id;
+}
+
+hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
+{
+    if (gpu->is_open)
+        return hipSuccess;
+    Hgd__Request request = HGD__REQUEST__INIT;
+    request.kind_case = HGD__REQUEST__KIND_OPEN_DEVICE;
+    request.open_device = gpu->ordinal;
+    hipError_t err = hgd_link_request(&request, -1, NULL, NULL);
+    gpu->is_open = !err;
+    return err;
+}
+
+bool hgd_gpu_reaches(const struct hgd_gpu *gpu, const struct hgd_gpu *peer)
+{
+    const Hgd__Device *device = hgd_link_welcome()->devices[gpu->ordinal];
+    for (size_t i = 0; i < device->n_peers; i++)
+        if (device->peers[i] == peer->ordinal)
+            return true;
+    return gpu == peer;
+}
+
+hipError_t hipInit(unsigned flags)
+{
+    return HGD_API(flags ? hipErrorInvalidValue : hipSuccess);
+}
+
+/* Needs no daemon: programs ask before they decide whether to use a GPU. */
+hipError_t hipRuntimeGetVersion(int *version)
+{
+    return hgd_api_return(HGD_GIVE(version, HIP_VERSION));
+}
+
+hipError_t hipDriverGetVersion(int *version)
+{
+    return hipRuntimeGetVersion(version);
+}
+
+hipError_t hipGetDeviceCount(int *count)
+{
+    if (count)
+        *count = 0;
+    return HGD_API(HGD_GIVE(count, n_gpus));
+}
+
+hipError_t hipGetDevice(int *device)
+{
+    return HGD_API(HGD_GIVE(device, current));
+}
+
+static hipError_t check_device(int id)
+{
+    return hgd_gpu_get(id) ? hipSuccess : hipErrorInvalidDevice;
+}
+
+hipError_t hipSetDevice(int id)
+{
+    return HGD_API(check_device(id) ?: HGD_GIVE(&current, id));
+}
+
+hipError_t hipDeviceGet(hipDevice_t *device, int id)
+{
+    return HGD_API(device ? check_device(id) ?: HGD_GIVE(device, id) : hipErrorInvalidValue);
+}
+
+hipError_t hgd_gpu_set_flags(struct hgd_gpu *gpu, unsigned flags)
+{
+    unsigned schedule = flags & hipDeviceScheduleMask;
+    if (schedule & (schedule - 1) ||
+        flags & ~(unsigned)(hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax))
+        return hipErrorInvalidValue;
+    gpu->flags = schedule;
+    return hipSuccess;
+}
+
+hipError_t hipSetDeviceFlags(unsigned flags)
+{
+    return HGD_API(hgd_gpu_set_flags(hgd_gpu_current(), flags));
+}
+
+hipError_t hipGetDeviceFlags(unsigned *flags)
+{
+    return HGD_API(HGD_GIVE(flags, hgd_gpu_current()->flags));
+}
+
+static hipError_t synchronize(const struct hgd_gpu *gpu)
+{
+    return hgd_capture_check_device_wait(gpu) ?: hgd_gpu_wait(gpu);
+}
+
+hipError_t hipDeviceSynchronize(void)
+{
+    return HGD_API(synchronize(hgd_gpu_current()));
+}
+
+hipError_t hgd_gpu_reset(struct hgd_gpu *gpu)
+{
+    hgd_streams_reset(gpu);
+    hipError_t err = hgd_gpu_wait(gpu);
+    if (err && err != hipErrorAssert)
+        return err;
+    hgd_graphs_reset(gpu);
+    hgd_allocations_reset(gpu);
+    gpu->flags = 0;
+    return hipSuccess;
+}
+
+hipError_t hipDeviceReset(void)
+{
+    return HGD_API(hgd_gpu_reset(hgd_gpu_current()));
+}
+
+/* These limits belong to a context, which here is shared with other programs. */
+static hipError_t refuse_limit(enum hipLimit_t limit)
+{
+    if ((unsigned)limit >= hipLimitRange)
+        return hipErrorInvalidValue;
+    (void)HGD_UNSUPPORTED("reading or setting a device's limits");
+    return hipErrorUnsupportedLimit;
+}
+
+hipError_t hipDeviceGetLimit(size_t *value, enum hipLimit_t limit)
+{
+    return HGD_API(value ? refuse_limit(limit) : hipErrorInvalidValue);
+}
+
+hipError_t hipDeviceSetLimit(enum hipLimit_t limit, size_t value)
+{
+    (void)value;
+    return HGD_API(refuse_limit(limit));
+}
