@@ -61,14 +61,16 @@ void rig_stop(struct rig *rig);
 void rig_kill(struct rig *rig);
 void rig_free(struct rig *rig);
 
-/* What `hipgraph status --json` says of the daemon at HIPGRAPH_URL, for the caller to json_decref. */
+/* What `hipgraph status --json` says of the daemon at HIPGRAPH_URL, for the caller to json_decref.
+ */
 json_t *rig_status(void);
 /* A number from this process's entry in `clients`: "memory_bytes", "host_bytes", "requests",
  * "commands", "command_bytes", "graph_launches", "kernels" or "busy_ns". Commands count once the
  * worker has read them, so synchronize first. */
 uint64_t rig_usage(const char *counter);
 
-/* The path of something in the build folder or bundle, such as "bin/hipgraph". It is never freed. */
+/* The path of something in the build folder or bundle, such as "bin/hipgraph". It is never freed.
+ */
 const char *rig_path(const char *relative);
 
 struct rig_output {

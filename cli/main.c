@@ -1,0 +1,80 @@
+#include "base/log.h"
+#include "base/util.h"
+#include "cli/command.h"
+#include "cli/launcher.h"
+#include "proto/protocol.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int bench(char **args)
+{
+    char *path = hgd_path_beside("hipgraph-bench");
+    args[-1] = path;
+    execv(path, args - 1);
+    hgd_log("cannot run %s: %s", path, strerror(errno));
+    free(path);
+    return EXIT_FAILURE;
+}
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(char **args);
+} commands[] = {
+    { "run", "run a HIP program through the daemon", hgd_run },
+    { "status", "show the daemon's devices, workers and clients", hgd_status },
+    { "bench", "measure speed", bench },
+};
+
+bool hgd_is_help(const char *arg)
+{
+    return arg && (strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0);
+}
+
+const char *hgd_daemon_address(void)
+{
+    const char *address = getenv("HIPGRAPH_URL");
+    return address && *address ? address : HGD_DEFAULT_ADDRESS;
+}
+
+static void print_usage(FILE *file)
+{
+    fprintf(file, "usage: hipgraph COMMAND [ARGUMENT]...\n\n");
+    for (size_t i = 0; i < HGD_COUNT(commands); i++)
+        fprintf(file, "  %-8s%s\n", commands[i].name, commands[i].summary);
+    fprintf(file, "\nhipgraph COMMAND --help says more, and hipgraph --version gives the version.\n"
+                  "HIPGRAPH_URL names the daemon's socket (default " HGD_DEFAULT_ADDRESS ").\n");
+}
+
+static int dispatch(char **args)
+{
+    if (hgd_is_help(*args) || strcmp(*args, "help") == 0) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(*args, "--version") == 0) {
+        puts("hipgraph " HGD_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < HGD_COUNT(commands); i++)
+        if (strcmp(*args, commands[i].name) == 0)
+            return commands[i].run(args + 1);
+    hgd_log("unknown command '%s'; see hipgraph --help", *args);
+    return HGD_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return HGD_EXIT_USAGE;
+    }
+    int status = dispatch(argv + 1);
+    if (fflush(stdout) != 0) {
+        hgd_log("cannot write the output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

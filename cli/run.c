@@ -1,0 +1,164 @@
+/* hipgraph run */
+#include "base/log.h"
+#include "base/util.h"
+#include "cli/command.h"
+#include "cli/launcher.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* As env and the shells have them. */
+#define EXIT_CANNOT_START 125
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+static const char usage[] =
+    "usage: hipgraph run [--private [DAEMON_OPTION]...] -- PROGRAM [ARGUMENT]...\n"
+    "Runs PROGRAM, and whatever it starts, with hipgraph's library as its HIP runtime.\n"
+    "Exit status, signals, stdin and stdout are the program's.\n"
+    "\n"
+    "  --private   start a daemon for this run alone; hipgraphd --help lists its options\n"
+    "\n"
+    "Otherwise the program uses the daemon at HIPGRAPH_URL. HIPGRAPH_WAIT=SECONDS makes it wait\n"
+    "for one to start.\n";
+
+/* Puts `relative` first in the list of paths that `variable` holds. */
+static bool prepend(const char *variable, const char *relative)
+{
+    char *path = hgd_path_beside(relative);
+    const char *old = getenv(variable) ?: "";
+    size_t length = strlen(path);
+    char *list = NULL;
+    const char *mistake = NULL;
+    if (access(path, R_OK) < 0)
+        mistake = strerror(errno);
+    else if (strpbrk(path, ":;"))
+        mistake = "the loader cannot take a path with ':' or ';' in it";
+    else if (strncmp(old, path, length) == 0 && strchr(":", old[length]))
+        mistake = NULL;
+    else if (asprintf(&list, "%s%s%s", path, *old ? ":" : "", old) < 0 ||
+             setenv(variable, list, true) < 0)
+        mistake = strerror(errno);
+    if (mistake)
+        hgd_log("cannot use %s: %s", path, mistake);
+    free(list);
+    free(path);
+    return !mistake;
+}
+
+bool hgd_run_prepare(void)
+{
+    return prepend("LD_LIBRARY_PATH", "../lib/hipgraph") &&
+           prepend("LD_AUDIT", "../lib/hipgraph/libhipgraph-audit.so");
+}
+
+static int execute(char **program)
+{
+    if (!hgd_run_prepare())
+        return EXIT_CANNOT_START;
+    execvp(*program, program);
+    int err = errno;
+    hgd_log("cannot run %s: %s", *program, strerror(err));
+    return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+/* Passes `signals` on until the program ends, and returns its wait status. */
+static int relay(pid_t program, const sigset_t *signals)
+{
+    for (;;) {
+        siginfo_t info;
+        int status;
+        int signal = sigwaitinfo(signals, &info);
+        if (signal == SIGCHLD && waitpid(program, &status, WNOHANG) == program)
+            return status;
+        /* A terminal's keys reach the program by themselves; its hangup may not. */
+        if (signal > 0 && signal != SIGCHLD && (info.si_code != SI_KERNEL || signal == SIGHUP))
+            kill(program, signal);
+    }
+}
+
+static int end_like(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    int fatal = WTERMSIG(status);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, fatal);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+    signal(fatal, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(fatal);
+    return 128 + fatal;
+}
+
+static int run_privately(const char *const *options, char **program)
+{
+    static const int relayed[] = { SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
+                                   SIGUSR2, SIGALRM, SIGWINCH, SIGABRT, SIGCHLD };
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < HGD_COUNT(relayed); i++)
+        sigaddset(&signals, relayed[i]);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+
+    struct hgd_daemon daemon;
+    char *path = hgd_path_beside("hipgraphd");
+    int failure = hgd_daemon_start(&daemon, path, options);
+    free(path);
+    if (failure)
+        return EXIT_CANNOT_START;
+
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    pid_t pid = hgd_child_fork(SIGKILL);
+    if (pid == 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        /* The daemon has it, so the program need not be warned that it belongs there. */
+        unsetenv("HSA_OVERRIDE_GFX_VERSION");
+        setenv("HIPGRAPH_URL", daemon.address, true);
+        _exit(execute(program));
+    }
+    int status = pid > 0 ? relay(pid, &signals) : W_EXITCODE(EXIT_CANNOT_START, 0);
+    hgd_daemon_stop(&daemon, SIGTERM);
+    hgd_daemon_remove_folder(&daemon);
+    return end_like(status);
+}
+
+int hgd_run(char **args)
+{
+    bool is_private = *args && strcmp(*args, "--private") == 0;
+    char **options = args + is_private;
+    if (hgd_is_help(*options)) {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+
+    /* Without options, nothing needs ending with "--". */
+    char **program = options;
+    if (*options && **options == '-') {
+        while (*program && strcmp(*program, "--") != 0)
+            program++;
+        if (program != options && !is_private) {
+            hgd_log("'%s' is no option of run; a daemon's options come after --private", *options);
+            return HGD_EXIT_USAGE;
+        }
+        if (*program)
+            *program++ = NULL;
+    } else {
+        options = NULL;
+    }
+    if (!*program) {
+        hgd_log("name the program after --, as in: hipgraph run --private -- ./program");
+        return HGD_EXIT_USAGE;
+    }
+    return is_private
+               ? run_privately((const char *const *)options ?: (const char *[]){ NULL }, program)
+               : execute(program);
+}

@@ -1,0 +1,25 @@
+/* The daemon's settings: the defaults, then the configuration file, then the command line. */
+#pragma once
+
+#include "base/ranges.h"
+
+#include <stddef.h>
+
+#define HGD_MAX_LISTENERS 16
+
+struct hgd_config {
+    char *listen[HGD_MAX_LISTENERS];
+    size_t n_listen;
+    const char *backend;
+    unsigned n_cpu_devices;
+    char *rocm_library; /* NULL for the usual places. */
+    bool plain_memory;
+    struct hgd_range arena;
+    bool quiet;
+    int ready_fd; /* Or -1. */
+};
+
+extern struct hgd_config hgd_config;
+
+/* Fills hgd_config. Exits after --help, --version and --check, and after naming a mistake. */
+void hgd_config_read(int argc, char **argv);

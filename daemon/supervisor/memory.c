@@ -1,0 +1,504 @@
+#include "daemon/supervisor/memory.h"
+
+#include "daemon/supervisor/address.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define KEY_BYTES 16
+
+/* Each holding and each view has a reference. */
+struct memory {
+    uint64_t id;
+    struct hgd_process *worker;
+    const struct hgd_tenant *tenant;
+    uint32_t device;
+    uint64_t n_bytes;
+    bool is_host, is_placed, is_shared;
+    bool exists; /* In the worker. */
+    int fd;
+    uint64_t address;       /* Where every holder has it, or 0 if each maps it for itself. */
+    struct hgd_range taken; /* Of the arena. The driver may have chosen another address. */
+    uint8_t key[KEY_BYTES];
+    size_t n_refs;
+    struct hgd_order destroy;
+    LIST_ENTRY(memory) link;
+};
+
+/* A client's handle. */
+struct holding {
+    struct hgd_range id; /* The memory's, as a range of one. */
+    struct memory *memory;
+};
+
+/* Memory that a client has mapped into one of its reservations. */
+struct hgd_view {
+    struct hgd_range range;
+    struct memory *memory;
+};
+
+static LIST_HEAD(, memory) memories;
+static uint64_t n_made;
+
+int hgd_sealed_memfd(const char *name, uint64_t n_bytes)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && (ftruncate(fd, (off_t)n_bytes) < 0 ||
+                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static uint64_t total(bool is_host, uint32_t device)
+{
+    uint64_t n_bytes = 0;
+    const struct memory *memory;
+    LIST_FOREACH(memory, &memories, link)
+        if (memory->exists && memory->is_host == is_host && (is_host || memory->device == device))
+            n_bytes += memory->n_bytes;
+    return n_bytes;
+}
+
+uint64_t hgd_memory_on_device(uint32_t device)
+{
+    return total(false, device);
+}
+
+uint64_t hgd_memory_on_host(void)
+{
+    return total(true, 0);
+}
+
+static void memory_free(struct memory *memory)
+{
+    hgd_address_give(&memory->taken);
+    LIST_REMOVE(memory, link);
+    free(memory);
+}
+
+static void on_destroyed(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)report, (void)fds;
+    memory_free(HGD_CONTAINER(order, struct memory, destroy));
+}
+
+static uint64_t *charge_of(struct hgd_peer *client, const struct memory *memory)
+{
+    return memory->is_host ? &client->n_host_bytes : &client->n_device_bytes;
+}
+
+static void memory_unref(struct memory *memory)
+{
+    if (--memory->n_refs > 0)
+        return;
+    if (memory->fd >= 0)
+        close(memory->fd);
+    memory->is_shared = false;
+    if (!memory->exists) {
+        memory_free(memory);
+        return;
+    }
+    hgd_order_init(&memory->destroy, HGD__ORDER__KIND_DESTROY, 0)->destroy = memory->id;
+    hgd_process_order(memory->worker, &memory->destroy, on_destroyed);
+}
+
+/* A client is charged for the memory that it holds with an address, and for its views. */
+static uint64_t charged_bytes(const struct memory *memory)
+{
+    return memory->address ? memory->n_bytes : 0;
+}
+
+static struct holding *holding_find(const struct hgd_peer *client, uint64_t id)
+{
+    return (struct holding *)hgd_ranges_find(&client->holdings, id, 1);
+}
+
+static struct holding *holding_new(struct hgd_peer *client, struct memory *memory)
+{
+    struct holding *holding = malloc(sizeof *holding);
+    if (holding)
+        *holding = (struct holding){ { memory->id, 1 }, memory };
+    if (!holding || hgd_ranges_add(&client->holdings, &holding->id) < 0) {
+        free(holding);
+        return NULL;
+    }
+    memory->n_refs++;
+    *charge_of(client, memory) += charged_bytes(memory);
+    return holding;
+}
+
+static void holding_free(struct hgd_peer *client, struct holding *holding)
+{
+    hgd_ranges_remove(&client->holdings, &holding->id);
+    *charge_of(client, holding->memory) -= charged_bytes(holding->memory);
+    memory_unref(holding->memory);
+    free(holding);
+}
+
+static void view_free(struct hgd_peer *client, struct hgd_view *view)
+{
+    hgd_ranges_remove(&client->views, &view->range);
+    client->n_device_bytes -= view->range.n_bytes;
+    memory_unref(view->memory);
+    free(view);
+}
+
+static void reservation_free(struct hgd_peer *client, struct hgd_range *range)
+{
+    hgd_ranges_remove(&client->reservations, range);
+    hgd_address_give(range);
+    free(range);
+}
+
+void hgd_holdings_free(struct hgd_peer *client)
+{
+    for (struct hgd_range *range; (range = hgd_ranges_any(&client->views));)
+        view_free(client, (struct hgd_view *)range);
+    for (struct hgd_range *range; (range = hgd_ranges_any(&client->holdings));)
+        holding_free(client, (struct holding *)range);
+    for (struct hgd_range *range; (range = hgd_ranges_any(&client->reservations));)
+        reservation_free(client, range);
+}
+
+static bool is_multiple(uint64_t n_bytes, uint64_t unit)
+{
+    return n_bytes > 0 && n_bytes % unit == 0;
+}
+
+hipError_t hgd_reservation_new(struct hgd_peer *client, uint64_t n_bytes, uint64_t alignment,
+                               uint64_t hint, uint64_t *address)
+{
+    if (!is_multiple(n_bytes, HGD_GRAIN) || alignment & (alignment - 1))
+        return hipErrorInvalidValue;
+    struct hgd_range *range = calloc(1, sizeof *range);
+    if (!range)
+        return hipErrorOutOfMemory;
+    if (!hgd_address_take(HGD_FOR_DEVICE, n_bytes, HGD_MAX(alignment, HGD_GRAIN), hint, range) ||
+        hgd_ranges_add(&client->reservations, range) < 0) {
+        hgd_address_give(range);
+        free(range);
+        return hipErrorOutOfMemory;
+    }
+    *address = range->address;
+    return hipSuccess;
+}
+
+/* Each of the handlers below answers the request, unless it returns an error. */
+
+static hipError_t reserve(struct hgd_peer *client, const Hgd__Reserve *wish)
+{
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    hipError_t err =
+        hgd_reservation_new(client, wish->n_bytes, wish->alignment, wish->hint, &response.address);
+    if (!err)
+        hgd_peer_respond(client, &response, NULL);
+    return err;
+}
+
+static hipError_t unreserve(struct hgd_peer *client, uint64_t address)
+{
+    struct hgd_range *range = hgd_ranges_find(&client->reservations, address, 1);
+    if (!range || range->address != address ||
+        hgd_ranges_find(&client->views, address, range->n_bytes))
+        return hipErrorInvalidValue;
+    reservation_free(client, range);
+    hgd_peer_finish(client, hipSuccess, NULL);
+    return hipSuccess;
+}
+
+static void describe(struct hgd_peer *client, const struct memory *memory, bool with_fd)
+{
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.memory = memory->id;
+    response.address = memory->address;
+    response.n_bytes = memory->n_bytes;
+    response.device = memory->device;
+    response.host = memory->is_host;
+    hgd_peer_respond(client, &response, &(struct hgd_fds){ { memory->fd }, with_fd });
+}
+
+static void finish_create(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds,
+                          bool with_fd)
+{
+    struct holding *holding = holding_find(client, client->order.create.memory);
+    struct memory *memory = holding->memory;
+    if (report->error) {
+        holding_free(client, holding);
+        hgd_peer_finish(client, report->error, report->reason);
+        return;
+    }
+    memory->exists = true;
+    if (memory->is_placed && fds->n > 0) {
+        memory->fd = fds->fd[0];
+        fds->fd[0] = -1;
+    }
+    memory->address = memory->is_placed ? memory->taken.address : report->address;
+    *charge_of(client, memory) += charged_bytes(memory);
+    describe(client, memory, with_fd);
+}
+
+static void on_created(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    finish_create(client, report, fds, client->order.create.host);
+}
+
+static void on_adopted(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    finish_create(client, report, fds, false);
+}
+
+/* Memory that could shrink would let the client fault the worker. */
+static bool is_safe_memfd(int fd, uint64_t n_bytes)
+{
+    struct stat file;
+    int seals = fcntl(fd, F_GET_SEALS);
+    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &file) == 0 &&
+           (uint64_t)file.st_size >= n_bytes;
+}
+
+static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, struct hgd_fds *fds)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    if (!is_multiple(wish->n_bytes, wish->host ? page : HGD_GRAIN))
+        return hipErrorInvalidValue;
+    if (wish->unmapped && !memory->is_placed)
+        return hipErrorNotSupported;
+    if (wish->host && wish->n_bytes / page > (uint64_t)sysconf(_SC_PHYS_PAGES))
+        return hipErrorOutOfMemory;
+
+    if (wish->host && fds->n > 0) {
+        if (!is_safe_memfd(fds->fd[0], wish->n_bytes))
+            return hipErrorInvalidValue;
+        memory->fd = fds->fd[0];
+        fds->fd[0] = -1;
+    } else if (wish->host && (memory->fd = hgd_sealed_memfd("hipgraph-host", wish->n_bytes)) < 0) {
+        return hipErrorOutOfMemory;
+    }
+    if (wish->unmapped || !(wish->host || memory->is_placed))
+        return hipSuccess;
+    bool has_room =
+        wish->host ? hgd_address_take(HGD_FOR_HOST, wish->n_bytes, page, wish->hint, &memory->taken)
+                   : hgd_address_take(HGD_FOR_DEVICE, wish->n_bytes, HGD_GRAIN, 0, &memory->taken);
+    return has_room ? hipSuccess : hipErrorOutOfMemory;
+}
+
+static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
+                         struct hgd_fds *fds)
+{
+    const Hgd__Report *findings = client->worker->findings;
+    if (wish->device >= findings->n_devices)
+        return hipErrorInvalidDevice;
+    struct memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return hipErrorOutOfMemory;
+    *memory = (struct memory){
+        .id = ++n_made,
+        .worker = client->worker,
+        .tenant = client->tenant,
+        .device = wish->device,
+        .n_bytes = wish->n_bytes,
+        .is_host = wish->host,
+        .is_placed = !wish->host && findings->devices[wish->device]->places_memory,
+        .fd = -1,
+        .n_refs = 1,
+    };
+    LIST_INSERT_HEAD(&memories, memory, link);
+
+    hipError_t err = provide(memory, wish, fds);
+    if (!err && !holding_new(client, memory))
+        err = hipErrorOutOfMemory;
+    if (!err) {
+        Hgd__Create *order =
+            hgd_order_init(&client->order, HGD__ORDER__KIND_CREATE, client->id.address)->create;
+        order->memory = memory->id;
+        order->device = memory->device;
+        order->n_bytes = memory->n_bytes;
+        order->host = memory->is_host;
+        order->address = memory->taken.address;
+        client->order.fds = (struct hgd_fds){ { memory->fd }, memory->is_host };
+        hgd_peer_order(client, fds->n > 0 ? on_adopted : on_created);
+    }
+    memory_unref(memory);
+    return err;
+}
+
+static void order_map(struct hgd_peer *client, const struct memory *memory, struct hgd_range range,
+                      void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *))
+{
+    Hgd__Map *order = hgd_order_init(&client->order, HGD__ORDER__KIND_MAP, client->id.address)->map;
+    order->memory = memory->id;
+    order->address = range.address;
+    order->n_bytes = range.n_bytes;
+    hgd_peer_order(client, done);
+}
+
+static struct hgd_view *view_find(const struct hgd_peer *client, uint64_t address)
+{
+    struct hgd_range *range = hgd_ranges_find(&client->views, address, 1);
+    return range && range->address == address ? (struct hgd_view *)range : NULL;
+}
+
+static void on_mapped(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    if (report->error)
+        view_free(client, view_find(client, client->order.map.address));
+    hgd_peer_finish(client, report->error, report->reason);
+}
+
+static hipError_t map(struct hgd_peer *client, const Hgd__MapMemory *wish)
+{
+    const struct holding *holding = holding_find(client, wish->memory);
+    const struct hgd_range *reservation = hgd_ranges_find(&client->reservations, wish->address, 1);
+    if (!holding || !holding->memory->is_placed || wish->address % HGD_GRAIN ||
+        !is_multiple(wish->n_bytes, HGD_GRAIN) || wish->n_bytes > holding->memory->n_bytes ||
+        !reservation || !hgd_range_holds(reservation, wish->address, wish->n_bytes) ||
+        hgd_ranges_find(&client->views, wish->address, wish->n_bytes))
+        return hipErrorInvalidValue;
+
+    struct hgd_view *view = malloc(sizeof *view);
+    if (view)
+        *view = (struct hgd_view){ { wish->address, wish->n_bytes }, holding->memory };
+    if (!view || hgd_ranges_add(&client->views, &view->range) < 0) {
+        free(view);
+        return hipErrorOutOfMemory;
+    }
+    view->memory->n_refs++;
+    client->n_device_bytes += view->range.n_bytes;
+    order_map(client, view->memory, view->range, on_mapped);
+    return hipSuccess;
+}
+
+static void on_unmapped(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    if (!report->error)
+        view_free(client, view_find(client, client->order.message.unmap));
+    hgd_peer_finish(client, report->error, report->reason);
+}
+
+static hipError_t unmap(struct hgd_peer *client, uint64_t address)
+{
+    if (!view_find(client, address))
+        return hipErrorInvalidValue;
+    hgd_order_init(&client->order, HGD__ORDER__KIND_UNMAP, client->id.address)->unmap = address;
+    hgd_peer_order(client, on_unmapped);
+    return hipSuccess;
+}
+
+static void on_released(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    if (!report->error)
+        holding_free(client, holding_find(client, client->releasing));
+    hgd_peer_finish(client, report->error, report->reason);
+}
+
+static hipError_t release(struct hgd_peer *client, uint64_t id)
+{
+    struct holding *holding = holding_find(client, id);
+    if (!holding)
+        return hipErrorInvalidValue;
+    if (holding->memory->address) {
+        client->releasing = id;
+        hgd_order_init(&client->order, HGD__ORDER__KIND_UNMAP, client->id.address)->unmap =
+            holding->memory->address;
+        hgd_peer_order(client, on_released);
+    } else {
+        holding_free(client, holding);
+        hgd_peer_finish(client, hipSuccess, NULL);
+    }
+    return hipSuccess;
+}
+
+static hipError_t share(struct hgd_peer *client, uint64_t id)
+{
+    const struct holding *holding = holding_find(client, id);
+    if (!holding)
+        return hipErrorInvalidValue;
+    struct memory *memory = holding->memory;
+    if (!memory->is_shared)
+        randombytes_buf(memory->key, KEY_BYTES);
+    memory->is_shared = true;
+
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.key = (ProtobufCBinaryData){ KEY_BYTES, memory->key };
+    hgd_peer_respond(client, &response, NULL);
+    return hipSuccess;
+}
+
+static void on_opened(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    struct holding *holding = holding_find(client, client->order.map.memory);
+    if (report->error) {
+        holding_free(client, holding);
+        hgd_peer_finish(client, report->error, report->reason);
+    } else {
+        describe(client, holding->memory, holding->memory->is_host);
+    }
+}
+
+static hipError_t open_shared(struct hgd_peer *client, ProtobufCBinaryData key)
+{
+    struct memory *memory = key.len == KEY_BYTES ? LIST_FIRST(&memories) : NULL;
+    while (memory && !(memory->is_shared && memory->tenant == client->tenant &&
+                       memory->worker == client->worker &&
+                       sodium_memcmp(memory->key, key.data, KEY_BYTES) == 0))
+        memory = LIST_NEXT(memory, link);
+    if (!memory)
+        return hipErrorInvalidValue;
+    if (holding_find(client, memory->id))
+        return hipErrorInvalidContext;
+    if (!holding_new(client, memory))
+        return hipErrorOutOfMemory;
+    if (memory->address)
+        order_map(client, memory, (struct hgd_range){ memory->address, memory->n_bytes },
+                  on_opened);
+    else
+        describe(client, memory, false);
+    return hipSuccess;
+}
+
+bool hgd_memory_serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds)
+{
+    hipError_t err;
+    switch (request->kind_case) {
+    case HGD__REQUEST__KIND_RESERVE:
+        err = reserve(client, request->reserve);
+        break;
+    case HGD__REQUEST__KIND_UNRESERVE:
+        err = unreserve(client, request->unreserve);
+        break;
+    case HGD__REQUEST__KIND_CREATE_MEMORY:
+        err = create(client, request->create_memory, fds);
+        break;
+    case HGD__REQUEST__KIND_MAP_MEMORY:
+        err = map(client, request->map_memory);
+        break;
+    case HGD__REQUEST__KIND_UNMAP_MEMORY:
+        err = unmap(client, request->unmap_memory);
+        break;
+    case HGD__REQUEST__KIND_RELEASE_MEMORY:
+        err = release(client, request->release_memory);
+        break;
+    case HGD__REQUEST__KIND_SHARE_MEMORY:
+        err = share(client, request->share_memory);
+        break;
+    case HGD__REQUEST__KIND_OPEN_MEMORY:
+        err = open_shared(client, request->open_memory);
+        break;
+    default:
+        return false;
+    }
+    if (err)
+        hgd_peer_finish(client, err, NULL);
+    return true;
+}

@@ -1,0 +1,21 @@
+/* What clients hold: reserved addresses, memory, and views of that memory. The supervisor checks
+ * each request and keeps each memory's descriptor; the worker does the rest. Addresses go back to
+ * the arena only after the worker has let go of them. */
+#pragma once
+
+#include "daemon/supervisor/peer.h"
+
+/* Answers `request`, or returns false if it is not about memory. May take a descriptor. */
+bool hgd_memory_serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds);
+
+hipError_t hgd_reservation_new(struct hgd_peer *client, uint64_t n_bytes, uint64_t alignment,
+                               uint64_t hint, uint64_t *address);
+/* For a client that its worker has detached. */
+void hgd_holdings_free(struct hgd_peer *client);
+
+/* The size of all memory that exists on a device, or on the host. */
+uint64_t hgd_memory_on_device(uint32_t device);
+uint64_t hgd_memory_on_host(void);
+
+/* Zeroed, and of a size that no one can change. -1 on failure. */
+int hgd_sealed_memfd(const char *name, uint64_t n_bytes);

@@ -1,0 +1,294 @@
+#include "daemon/supervisor/peer.h"
+
+#include "base/log.h"
+#include "daemon/supervisor/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define RESERVED_AHEAD_BYTES (16 * HGD_GIB)
+
+struct hgd_peer_list hgd_peers = TAILQ_HEAD_INITIALIZER(hgd_peers);
+static struct hgd_ranges by_id;
+static uint64_t n_accepted;
+
+struct hgd_peer *hgd_peer_find(uint64_t id)
+{
+    return (struct hgd_peer *)hgd_ranges_find(&by_id, id, 1);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+static void unref(struct hgd_peer *client)
+{
+    if (--client->n_refs > 0)
+        return;
+    hgd_holdings_free(client);
+    if (client->session)
+        munmap(client->session, sizeof *client->session);
+    hgd_ranges_remove(&by_id, &client->id);
+    TAILQ_REMOVE(&hgd_peers, client, link);
+    uv_close((uv_handle_t *)&client->poll, on_closed);
+}
+
+static void on_detached(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)report, (void)fds;
+    unref(HGD_CONTAINER(order, struct hgd_peer, detach));
+}
+
+/* May free the client. `err` is for those of its threads that still wait. */
+static void end(struct hgd_peer *client, hipError_t err)
+{
+    if (client->socket < 0)
+        return;
+    if (client->session)
+        hgd_session_fail(client->session, err);
+    uv_poll_stop(&client->poll);
+    close(client->socket);
+    client->socket = -1;
+    if (client->worker) {
+        hgd_order_init(&client->detach, HGD__ORDER__KIND_DETACH, client->id.address)->detach = true;
+        hgd_process_order(client->worker, &client->detach, on_detached);
+    } else {
+        unref(client);
+    }
+}
+
+static void expel(struct hgd_peer *client, const char *cause)
+{
+    hgd_log("client %" PRIu64 " (pid %d) is disconnected: %s", client->id.address, client->pid,
+            cause);
+    end(client, hipErrorUnknown);
+}
+
+void hgd_peer_respond(struct hgd_peer *client, const Hgd__Response *response,
+                      const struct hgd_fds *fds)
+{
+    int err = client->socket < 0 ? 0 : hgd_packet_send(client->socket, &response->base, fds);
+    if (err == -EAGAIN)
+        expel(client, "it does not read its responses");
+    else if (err && err != -EPIPE && err != -ECONNRESET)
+        expel(client, strerror(-err));
+}
+
+void hgd_peer_finish(struct hgd_peer *client, hipError_t err, const char *reason)
+{
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.error = err;
+    response.reason = reason ? (char *)reason : response.reason;
+    hgd_peer_respond(client, &response, NULL);
+}
+
+static void on_order_done(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    struct hgd_peer *client = HGD_CONTAINER(order, struct hgd_peer, order);
+    client->done(client, report, fds);
+    unref(client);
+}
+
+void hgd_peer_order(struct hgd_peer *client,
+                    void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *))
+{
+    client->n_refs++;
+    client->done = done;
+    hgd_process_order(client->worker, &client->order, on_order_done);
+}
+
+static void turn_away(struct hgd_peer *client, hipError_t err, const char *reason)
+{
+    hgd_peer_finish(client, err, reason);
+    end(client, err);
+}
+
+static void welcome(struct hgd_peer *client, const struct hgd_fds *session)
+{
+    Hgd__Welcome welcome = HGD__WELCOME__INIT;
+    welcome.version = HGD_PROTOCOL_VERSION;
+    welcome.devices = client->worker->findings->devices;
+    welcome.n_devices = client->worker->findings->n_devices;
+    welcome.reserved_bytes = RESERVED_AHEAD_BYTES;
+    if (hgd_reservation_new(client, RESERVED_AHEAD_BYTES, HGD_GRAIN, 0,
+                            &welcome.reserved_address)) {
+        turn_away(client, hipErrorOutOfMemory, "the daemon has no addresses left for a client");
+        return;
+    }
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.welcome = &welcome;
+    client->is_welcome = true;
+    hgd_peer_respond(client, &response, session);
+}
+
+static void attach(struct hgd_peer *client);
+
+static void on_attached(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    struct hgd_fds session = client->order.fds;
+    bool is_waiting = client->socket >= 0;
+    if (is_waiting && !report->error) {
+        welcome(client, &session);
+    } else if (is_waiting && client->worker->is_lost && client->worker->findings &&
+               !client->has_retried) {
+        /* It came as the worker was dying, which is no concern of its. */
+        client->has_retried = true;
+        munmap(client->session, sizeof *client->session);
+        client->session = NULL;
+        client->worker = NULL;
+        attach(client);
+    } else {
+        turn_away(client, report->error, report->reason);
+    }
+    hgd_fds_close(&session);
+}
+
+static void attach(struct hgd_peer *client)
+{
+    const char *why;
+    struct hgd_process *worker = hgd_process_for(client->tenant->pool, &why);
+    if (!worker) {
+        turn_away(client, hipErrorNotInitialized, why);
+        return;
+    }
+
+    size_t n_bytes = sizeof *client->session;
+    struct hgd_fds fds = {
+        { hgd_sealed_memfd("hipgraph-session", n_bytes), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) }, 2
+    };
+    void *session = MAP_FAILED;
+    if (fds.fd[0] >= 0 && fds.fd[1] >= 0)
+        session = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fd[0], 0);
+    if (session == MAP_FAILED) {
+        hgd_fds_close(&fds);
+        turn_away(client, hipErrorOutOfMemory, "the daemon has no memory or descriptors left");
+        return;
+    }
+    client->session = session;
+    client->worker = worker;
+    hgd_order_init(&client->order, HGD__ORDER__KIND_ATTACH, client->id.address)->attach = true;
+    client->order.fds = fds;
+    hgd_peer_order(client, on_attached);
+}
+
+static void greet(struct hgd_peer *client, const Hgd__Hello *hello)
+{
+    if (hello->version != HGD_PROTOCOL_VERSION) {
+        char reason[160];
+        snprintf(reason, sizeof reason,
+                 "the client library speaks protocol version %u, but hipgraphd " HGD_VERSION
+                 " speaks version %u",
+                 hello->version, HGD_PROTOCOL_VERSION);
+        turn_away(client, hipErrorInsufficientDriver, reason);
+        return;
+    }
+    snprintf(client->program, sizeof client->program, "%s", hello->program);
+    attach(client);
+}
+
+static void relay(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.error = report->error;
+    response.reason = report->reason;
+    response.n_bytes = report->n_bytes;
+    hgd_peer_respond(client, &response, NULL);
+}
+
+static void serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds)
+{
+    Hgd__Request__KindCase kind = request->kind_case;
+    uint64_t id = client->id.address;
+    client->n_requests++;
+    if (client->order.is_pending) {
+        expel(client, "it sent a request before its last was answered");
+    } else if ((kind == HGD__REQUEST__KIND_HELLO) == client->is_welcome) {
+        expel(client, "its first request, and no other, must be a hello");
+    } else if (kind == HGD__REQUEST__KIND_HELLO) {
+        greet(client, request->hello);
+    } else if (kind == HGD__REQUEST__KIND_OPEN_DEVICE) {
+        hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, id)->open_device =
+            request->open_device;
+        hgd_peer_order(client, relay);
+    } else if (kind == HGD__REQUEST__KIND_FREE_BYTES) {
+        hgd_order_init(&client->order, HGD__ORDER__KIND_FREE_BYTES, id)->free_bytes =
+            request->free_bytes;
+        hgd_peer_order(client, relay);
+    } else if (!hgd_memory_serve(client, request, fds)) {
+        expel(client, "it sent a request of no known kind");
+    }
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    struct hgd_peer *client = poll->data;
+    Hgd__Request *request;
+    struct hgd_fds fds;
+    int err = status < 0 ? -ECONNRESET
+                         : hgd_packet_receive(client->socket, &hgd__request__descriptor,
+                                              (ProtobufCMessage **)&request, &fds);
+    client->n_refs++;
+    if (!err) {
+        serve(client, request, &fds);
+        hgd_fds_close(&fds);
+        hgd__request__free_unpacked(request, NULL);
+    } else if (err == -ECONNRESET) {
+        end(client, hipErrorDeinitialized);
+    } else if (err != -EAGAIN) {
+        expel(client, strerror(-err));
+    }
+    unref(client);
+}
+
+void hgd_peer_accept(int socket)
+{
+    struct ucred credentials;
+    struct hgd_peer *client = NULL;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials,
+                   &(socklen_t){ sizeof credentials }) == 0)
+        client = malloc(sizeof *client);
+    if (client) {
+        *client = (struct hgd_peer){ .id = { ++n_accepted, 1 },
+                                     .pid = credentials.pid,
+                                     .tenant = hgd_tenant_of(&credentials),
+                                     .socket = socket,
+                                     .poll.data = client,
+                                     .n_refs = 1 };
+    }
+    bool is_known = client && client->tenant && hgd_ranges_add(&by_id, &client->id) == 0;
+    if (!is_known || uv_poll_init(uv_default_loop(), &client->poll, socket) < 0) {
+        hgd_log("a client is turned away for lack of memory");
+        if (is_known)
+            hgd_ranges_remove(&by_id, &client->id);
+        free(client);
+        close(socket);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&hgd_peers, client, link);
+    uv_poll_start(&client->poll, UV_READABLE, on_readable);
+}
+
+void hgd_peers_lose_worker(const struct hgd_process *worker, hipError_t err)
+{
+    struct hgd_peer *client;
+    TAILQ_FOREACH(client, &hgd_peers, link)
+        if (client->worker == worker && client->is_welcome)
+            end(client, err);
+}
+
+void hgd_peers_stop(void)
+{
+    for (struct hgd_peer *client = TAILQ_FIRST(&hgd_peers), *next; client; client = next) {
+        next = TAILQ_NEXT(client, link);
+        end(client, hipErrorDeinitialized);
+    }
+}

@@ -1,0 +1,52 @@
+/* A client as the supervisor sees it: its handshake, its requests (proto/request.proto) and its
+ * end. It is kept, with all that it holds, until its worker has finished with it. */
+#pragma once
+
+#include "daemon/supervisor/process.h"
+#include "proto/session.h"
+
+struct hgd_peer {
+    struct hgd_range id; /* As a range of one. */
+    pid_t pid;
+    char program[256];
+    struct hgd_tenant *tenant;
+    struct hgd_process *worker; /* From its hello on. */
+
+    int socket; /* -1 once the connection has ended. */
+    uv_poll_t poll;
+    struct hgd_session *session;
+    bool is_welcome, has_retried;
+    size_t n_refs; /* The connection, and each pending order. */
+
+    struct hgd_order order; /* For the request that is being answered. */
+    void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *);
+    struct hgd_order detach;
+
+    /* memory.c keeps these. */
+    struct hgd_ranges reservations, holdings, views;
+    uint64_t releasing; /* The memory that `order` unmaps. */
+    uint64_t n_device_bytes, n_host_bytes;
+
+    uint64_t n_requests;
+    Hgd__Usage usage;
+    TAILQ_ENTRY(hgd_peer) link;
+};
+
+TAILQ_HEAD(hgd_peer_list, hgd_peer);
+extern struct hgd_peer_list hgd_peers;
+
+/* Takes `socket`. */
+void hgd_peer_accept(int socket);
+struct hgd_peer *hgd_peer_find(uint64_t id);
+
+/* A request is answered by exactly one of these three. The last gives the client's `order` to its
+ * worker, and `done` is to call one of the three in turn. */
+void hgd_peer_respond(struct hgd_peer *client, const Hgd__Response *response,
+                      const struct hgd_fds *fds);
+void hgd_peer_finish(struct hgd_peer *client, hipError_t err, const char *reason);
+void hgd_peer_order(struct hgd_peer *client,
+                    void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *));
+
+/* These end sessions with an error. */
+void hgd_peers_lose_worker(const struct hgd_process *worker, hipError_t err);
+void hgd_peers_stop(void);

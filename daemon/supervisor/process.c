@@ -1,0 +1,347 @@
+#include "daemon/supervisor/process.h"
+
+#include "base/log.h"
+#include "base/util.h"
+#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/peer.h"
+#include "daemon/worker/worker.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define WORKER_FLAG "--worker"
+#define WORKER_SOCKET 3
+/* How long workers have to exit by themselves when the daemon stops. */
+#define GRACE_MS 1000
+
+struct hgd_process_list hgd_processes;
+const Hgd__Report *hgd_machine;
+
+static void (*on_found)(bool);
+static bool is_stopping;
+
+void hgd_process_become_worker(int argc, char **argv)
+{
+    if (argc < 2 || strcmp(argv[1], WORKER_FLAG) != 0)
+        return;
+    if (argc == 4) {
+        uid_t uid = strtoul(argv[2], NULL, 10);
+        gid_t gid = strtoul(argv[3], NULL, 10);
+        if (setgroups(0, NULL) < 0 || setgid(gid) < 0 || setuid(uid) < 0) {
+            hgd_log("a worker cannot become user %u: %s", uid, strerror(errno));
+            exit(EXIT_FAILURE);
+        }
+        /* The daemon's terminal is not this user's. */
+        setsid();
+    }
+    prctl(PR_SET_NAME, "hipgraph-worker");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
+    /* A terminal sends these to the whole group, but stopping is the supervisor's job. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    _exit(hgd_worker_main(WORKER_SOCKET));
+}
+
+void hgd_device_props(const Hgd__Device *device, hipDeviceProp_t *out)
+{
+    memset(out, 0, sizeof *out);
+    if (device->props.len == sizeof *out)
+        memcpy(out, device->props.data, sizeof *out);
+    out->name[sizeof out->name - 1] = '\0';
+    out->gcnArchName[sizeof out->gcnArchName - 1] = '\0';
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct hgd_process *worker = handle->data;
+    if (--worker->n_handles > 0)
+        return;
+    if (worker->findings && worker->findings != hgd_machine)
+        hgd__report__free_unpacked(worker->findings, NULL);
+    free(worker);
+}
+
+static void finish(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    order->is_pending = false;
+    order->done(order, report, fds);
+}
+
+static void lose(struct hgd_process *worker, const char *reason)
+{
+    if (worker->is_lost)
+        return;
+    worker->is_lost = true;
+    if (worker->pool)
+        worker->pool->worker = NULL;
+    uv_close((uv_handle_t *)&worker->poll, on_closed);
+    close(worker->socket);
+    if (!is_stopping && !worker->has_exited)
+        uv_process_kill(&worker->child, SIGKILL);
+
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.error = worker->findings ? hipErrorLaunchFailure : hipErrorNotInitialized;
+    report.reason = (char *)reason;
+    hgd_peers_lose_worker(worker, report.error);
+    /* What is done may give further orders. */
+    for (;;) {
+        TAILQ_CONCAT(&worker->unanswered, &worker->unsent, link);
+        struct hgd_order *order = TAILQ_FIRST(&worker->unanswered);
+        if (!order)
+            break;
+        TAILQ_REMOVE(&worker->unanswered, order, link);
+        finish(order, &report, &(struct hgd_fds){ 0 });
+    }
+    if (!hgd_machine && !is_stopping)
+        on_found(false);
+}
+
+static void take_findings(struct hgd_process *worker, Hgd__Report *report)
+{
+    if (report->error) {
+        hgd_log("the %s back end cannot start: %s", report->backend, report->reason);
+        lose(worker, report->reason);
+        hgd__report__free_unpacked(report, NULL);
+        return;
+    }
+    worker->findings = report;
+    if (!hgd_machine) {
+        hgd_machine = report;
+        on_found(true);
+    }
+}
+
+static int take_report(struct hgd_process *worker)
+{
+    Hgd__Report *report;
+    struct hgd_fds fds;
+    int err = hgd_packet_receive(worker->socket, &hgd__report__descriptor,
+                                 (ProtobufCMessage **)&report, &fds);
+    if (err)
+        return err;
+    if (!worker->findings) {
+        hgd_fds_close(&fds);
+        take_findings(worker, report);
+        return 0;
+    }
+
+    struct hgd_order *order = TAILQ_FIRST(&worker->unanswered);
+    while (order && order->message.id != report->id)
+        order = TAILQ_NEXT(order, link);
+    if (order) {
+        TAILQ_REMOVE(&worker->unanswered, order, link);
+        finish(order, report, &fds);
+    }
+    hgd_fds_close(&fds);
+    hgd__report__free_unpacked(report, NULL);
+    return order ? 0 : -EPROTO;
+}
+
+static int send_orders(struct hgd_process *worker)
+{
+    for (struct hgd_order *order; (order = TAILQ_FIRST(&worker->unsent));) {
+        int err = hgd_packet_send(worker->socket, &order->message.base, &order->fds);
+        if (err)
+            return err;
+        TAILQ_REMOVE(&worker->unsent, order, link);
+        TAILQ_INSERT_TAIL(&worker->unanswered, order, link);
+    }
+    return 0;
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events);
+
+static void watch(struct hgd_process *worker)
+{
+    bool has_unsent = worker->findings && !TAILQ_EMPTY(&worker->unsent);
+    uv_poll_start(&worker->poll, UV_READABLE | (has_unsent ? UV_WRITABLE : 0), on_socket);
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events)
+{
+    struct hgd_process *worker = poll->data;
+    int err = status < 0 || events & UV_READABLE ? take_report(worker) : 0;
+    if (!err && !worker->is_lost && worker->findings)
+        err = send_orders(worker);
+    if (err && err != -EAGAIN) {
+        if (err != -ECONNRESET && err != -EPIPE)
+            hgd_log("worker %d is let go: %s", worker->child.pid, strerror(-err));
+        lose(worker, "the daemon's worker has ended");
+    }
+    if (!worker->is_lost && (status < 0 || events & UV_WRITABLE || !TAILQ_EMPTY(&worker->unsent)))
+        watch(worker);
+}
+
+static void on_exited(uv_process_t *child, int64_t status, int signal)
+{
+    struct hgd_process *worker = child->data;
+    worker->has_exited = true;
+    while (!worker->is_lost && take_report(worker) == 0)
+        continue;
+    const char *pool = worker->pool ? worker->pool->name : "(none)";
+    if (!is_stopping && signal)
+        hgd_log("worker %d of pool %s has ended: %s", child->pid, pool, strsignal(signal));
+    else if (!is_stopping)
+        hgd_log("worker %d of pool %s has ended with status %d", child->pid, pool, (int)status);
+    lose(worker, "the daemon's worker has ended");
+    LIST_REMOVE(worker, link);
+    uv_close((uv_handle_t *)child, on_closed);
+}
+
+Hgd__Order *hgd_order_init(struct hgd_order *order, Hgd__Order__KindCase kind, uint64_t client)
+{
+    assert(!order->is_pending);
+    *order = (struct hgd_order){ .message = HGD__ORDER__INIT };
+    order->message.kind_case = kind;
+    order->message.client = client;
+    if (kind == HGD__ORDER__KIND_CREATE)
+        hgd__create__init(order->message.create = &order->create);
+    else if (kind == HGD__ORDER__KIND_MAP)
+        hgd__map__init(order->message.map = &order->map);
+    return &order->message;
+}
+
+void hgd_process_order(struct hgd_process *worker, struct hgd_order *order,
+                       void (*done)(struct hgd_order *, const Hgd__Report *, struct hgd_fds *))
+{
+    order->message.id = ++worker->n_orders;
+    order->done = done;
+    order->is_pending = true;
+    TAILQ_INSERT_TAIL(&worker->unsent, order, link);
+    /* A failure comes again in on_socket, where it is safe to deal with. */
+    if (!worker->is_lost && worker->findings && send_orders(worker) < 0)
+        watch(worker);
+}
+
+static int send_start(int socket)
+{
+    Hgd__Start start = HGD__START__INIT;
+    start.backend = hgd_machine ? hgd_machine->backend : (char *)hgd_config.backend;
+    start.n_cpu_devices = hgd_config.n_cpu_devices;
+    start.rocm_library = hgd_config.rocm_library ?: start.rocm_library;
+    start.plain_memory = hgd_config.plain_memory;
+    Hgd__Order order = HGD__ORDER__INIT;
+    order.kind_case = HGD__ORDER__KIND_START;
+    order.start = &start;
+    return hgd_packet_send(socket, &order.base, NULL);
+}
+
+/* /proc/self/exe is this very build, even if the file has been replaced since. */
+static int execute(struct hgd_process *worker, int socket, const struct hgd_pool *user)
+{
+    char uid[16];
+    char gid[16];
+    const char *args[] = { "hipgraphd", WORKER_FLAG, user ? uid : NULL, gid, NULL };
+    if (user) {
+        snprintf(uid, sizeof uid, "%u", user->uid);
+        snprintf(gid, sizeof gid, "%u", user->gid);
+    }
+    uv_stdio_container_t stdio[] = {
+        [STDIN_FILENO] = { .flags = UV_IGNORE },
+        [STDOUT_FILENO] = { UV_INHERIT_FD, .data.fd = STDOUT_FILENO },
+        [STDERR_FILENO] = { UV_INHERIT_FD, .data.fd = STDERR_FILENO },
+        [WORKER_SOCKET] = { UV_INHERIT_FD, .data.fd = socket },
+    };
+    uv_process_options_t options = { .exit_cb = on_exited,
+                                     .file = "/proc/self/exe",
+                                     .args = (char **)args,
+                                     .env = user ? (char *[]){ NULL } : NULL,
+                                     .stdio = stdio,
+                                     .stdio_count = HGD_COUNT(stdio) };
+    return uv_spawn(uv_default_loop(), &worker->child, &options);
+}
+
+/* `user` is the pool whose rights the worker takes, or NULL for the daemon's. */
+static int spawn(const struct hgd_pool *user, struct hgd_process **out)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    struct hgd_process *worker = calloc(1, sizeof *worker);
+    int err = worker ? send_start(ends[0]) : -ENOMEM;
+    err = err ?: uv_poll_init(uv_default_loop(), &worker->poll, ends[0]);
+    if (err) {
+        free(worker);
+    } else {
+        worker->child.data = worker->poll.data = worker;
+        worker->n_handles = 2;
+        err = execute(worker, ends[1], user);
+        if (err) {
+            uv_close((uv_handle_t *)&worker->poll, on_closed);
+            uv_close((uv_handle_t *)&worker->child, on_closed);
+        }
+    }
+    close(ends[1]);
+    if (err) {
+        close(ends[0]);
+        return err;
+    }
+    worker->socket = ends[0];
+    TAILQ_INIT(&worker->unsent);
+    TAILQ_INIT(&worker->unanswered);
+    LIST_INSERT_HEAD(&hgd_processes, worker, link);
+    watch(worker);
+    *out = worker;
+    return 0;
+}
+
+int hgd_processes_start(void (*found)(bool))
+{
+    struct hgd_process *first;
+    on_found = found;
+    return spawn(NULL, &first);
+}
+
+struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why)
+{
+    if (pool->worker)
+        return pool->worker;
+
+    /* Kernels for the CPU are the client's native code, which must gain no rights by running here.
+     */
+    bool changes_user =
+        strcmp(hgd_machine->backend, "cpu") == 0 && !hgd_user_is_operator(pool->uid);
+    if (changes_user && geteuid() != 0) {
+        *why = "a daemon that runs kernels on the CPU serves other users only if it is root";
+        return NULL;
+    }
+    struct hgd_process *worker = LIST_FIRST(&hgd_processes);
+    while (worker && (worker->pool || worker->is_lost || changes_user))
+        worker = LIST_NEXT(worker, link);
+    int err = worker ? 0 : spawn(changes_user ? pool : NULL, &worker);
+    if (err || !worker) {
+        hgd_log("cannot start a worker for pool %s: %s", pool->name, strerror(-err));
+        *why = "the daemon cannot start a worker";
+        return NULL;
+    }
+    worker->pool = pool;
+    return pool->worker = worker;
+}
+
+static void on_grace_over(uv_timer_t *timer)
+{
+    (void)timer;
+    struct hgd_process *worker;
+    LIST_FOREACH(worker, &hgd_processes, link)
+        uv_process_kill(&worker->child, SIGKILL);
+}
+
+void hgd_processes_stop(void)
+{
+    static uv_timer_t grace;
+    is_stopping = true;
+    struct hgd_process *worker;
+    LIST_FOREACH(worker, &hgd_processes, link)
+        lose(worker, "the daemon is stopping");
+    uv_timer_init(uv_default_loop(), &grace);
+    uv_timer_start(&grace, on_grace_over, GRACE_MS, 0);
+    uv_unref((uv_handle_t *)&grace);
+}

@@ -1,0 +1,57 @@
+# tests/api/NAME.c becomes the program and test api-NAME, and tests/unit/NAME.c unit-NAME. Kernels
+# in NAME.hip are linked in. NAME.cmake, if there is one, adds to ${target}.
+pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
+
+# All that the tests need at run time goes here, so that a bundle can take the folder.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+configure_file(run bin/run COPYONLY)
+
+set(HGD_TEST_HIP_FLAGS "" CACHE STRING "More arguments to hipgraph-cc for the tests' kernels")
+
+file(GLOB sources CONFIGURE_DEPENDS rig/*.c)
+add_library(hgd_rig STATIC ${sources})
+target_link_libraries(hgd_rig PUBLIC hgd_launcher PkgConfig::check PkgConfig::jansson m)
+
+# hgd_test_kernels(TARGET SOURCE [ARGUMENT...])
+function(hgd_test_kernels target source)
+  get_filename_component(name "${source}" NAME)
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}-${name}.o")
+  add_custom_command(OUTPUT "${object}" DEPENDS "${source}" ${HGD_COMPILER_DEPENDS}
+    DEPFILE "${object}.d" VERBATIM
+    COMMAND "${PROJECT_BINARY_DIR}/bin/hipgraph-cc" -O2 -fPIC "-I${PROJECT_SOURCE_DIR}"
+            ${HGD_TEST_HIP_FLAGS} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}")
+  target_sources(${target} PRIVATE "${object}")
+  target_link_libraries(${target} PRIVATE stdc++)
+  add_dependencies(${target} product)
+endfunction()
+
+foreach(kind api unit)
+  file(GLOB files CONFIGURE_DEPENDS ${kind}/*)
+  list(FILTER files INCLUDE REGEX "\\.c$")
+  foreach(source ${files})
+    get_filename_component(name "${source}" NAME_WE)
+    set(stem "${CMAKE_CURRENT_SOURCE_DIR}/${kind}/${name}")
+    set(target ${kind}-${name})
+    add_executable(${target} "${source}")
+    target_link_libraries(${target} PRIVATE hgd_rig)
+    if(kind STREQUAL "api")
+      target_link_libraries(${target} PRIVATE amdhip64)
+      add_dependencies(${target} hipgraphd hipgraph)
+    else()
+      target_link_libraries(${target} PRIVATE hgd_graph hgd_code hgd_proto)
+    endif()
+    if(EXISTS "${stem}.hip")
+      hgd_test_kernels(${target} "${stem}.hip")
+    endif()
+    include("${stem}.cmake" OPTIONAL)
+    add_test(NAME ${target} COMMAND ${target})
+    set_tests_properties(${target} PROPERTIES LABELS ${kind} TIMEOUT 600)
+  endforeach()
+endforeach()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder "${suite}" DIRECTORY)
+  add_subdirectory("${folder}")
+endforeach()

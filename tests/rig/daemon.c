@@ -1,0 +1,238 @@
+#include "tests/rig/daemon.h"
+
+#include "cli/launcher.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define MAX_ARGS 64
+#define NO_ADDRESS "/dev/null/no-daemon"
+
+struct rig {
+    struct hgd_daemon daemon;
+    int n_descriptors; /* The supervisor's, less one for each worker. */
+};
+
+static char outer_address[PATH_MAX] = NO_ADDRESS;
+
+void rig_forget_daemon(void)
+{
+    snprintf(outer_address, sizeof outer_address, "%s", getenv("HIPGRAPH_URL") ?: NO_ADDRESS);
+    setenv("HIPGRAPH_URL", NO_ADDRESS, true);
+}
+
+static json_t *fetch_status(void)
+{
+    static struct rig_output output;
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), "status", "--json"), &output);
+    fputs(output.err, stderr);
+    return output.status == 0 ? json_loads(output.out, 0, NULL) : NULL;
+}
+
+json_t *rig_status(void)
+{
+    json_t *status = fetch_status();
+    ck_assert_msg(status, "hipgraph status failed");
+    return status;
+}
+
+static json_int_t number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+uint64_t rig_usage(const char *counter)
+{
+    json_t *status = rig_status();
+    json_int_t value = -1;
+    size_t i;
+    json_t *client;
+    json_array_foreach(json_object_get(status, "clients"), i, client)
+        if (number(client, "pid") == getpid() && json_object_get(client, counter))
+            value = number(client, counter);
+    json_decref(status);
+    ck_assert_msg(value >= 0, "this process is no client, or has no counter '%s'", counter);
+    return (uint64_t)value;
+}
+
+void rig_need_devices(size_t n_devices)
+{
+    json_t *status = rig_status();
+    size_t n_present = json_array_size(json_object_get(status, "devices"));
+    json_decref(status);
+    char reason[64];
+    snprintf(reason, sizeof reason, "it needs %zu devices", n_devices);
+    if (n_present < n_devices)
+        rig_skip(reason);
+}
+
+static const char *backend(void)
+{
+    return getenv("HIPGRAPH_TEST_BACKEND") ?: "cpu";
+}
+
+bool rig_backend_is(const char *name)
+{
+    if (strcmp(backend(), "auto") != 0)
+        return strcmp(backend(), name) == 0;
+    json_t *status = rig_status();
+    bool is = strcmp(json_string_value(json_object_get(status, "backend")), name) == 0;
+    json_decref(status);
+    return is;
+}
+
+/* How many of a process's descriptors have `part` in their name. */
+static int count_descriptors(pid_t pid, const char *part)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    int n = 0;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char name[256] = "";
+        n += readlinkat(dirfd(folder), entry->d_name, name, sizeof name - 1) > 0 &&
+             strstr(name, part);
+    }
+    if (folder)
+        closedir(folder);
+    return n;
+}
+
+/* Whether a process still has memory that the supervisor made for a client. */
+static bool has_client_memory(pid_t pid)
+{
+    static const char *const names[] = { "memfd:hipgraph-session", "memfd:hipgraph-host" };
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "re");
+    bool has = false;
+    while (maps && fgets(line, sizeof line, maps))
+        for (size_t i = 0; i < HGD_COUNT(names); i++)
+            has |= strstr(line, names[i]) != NULL;
+    if (maps)
+        fclose(maps);
+    for (size_t i = 0; i < HGD_COUNT(names); i++)
+        has |= count_descriptors(pid, names[i]) > 0;
+    return has;
+}
+
+static const char *find_leftover(const struct rig *rig, const json_t *status)
+{
+    size_t i;
+    const json_t *item;
+    if (json_array_size(json_object_get(status, "clients")) > 0)
+        return "the daemon still has a client";
+    json_array_foreach(json_object_get(status, "devices"), i, item)
+        if (number(item, "memory_bytes"))
+            return "the daemon still has device memory";
+    if (number(status, "host_bytes"))
+        return "the daemon still has host memory";
+    if (number(status, "address_bytes"))
+        return "the daemon still has addresses given out";
+    if (has_client_memory(rig->daemon.pid))
+        return "the supervisor still has a client's shared memory";
+
+    /* A worker that runs on another daemon has a session of its own. */
+    bool is_nested = strstr(getenv("HIPGRAPH_TEST_DAEMON_ARGS") ?: "", "--rocm-library") ||
+                     strcmp(json_string_value(json_object_get(status, "backend")), "rocm") == 0;
+    const json_t *workers = json_object_get(status, "workers");
+    json_array_foreach(workers, i, item)
+        if (!is_nested && has_client_memory((pid_t)number(item, "pid")))
+            return "a worker still has a client's shared memory";
+
+    /* The connection that asked for the status takes a moment to close. */
+    int n_expected = rig->n_descriptors + (int)json_array_size(workers);
+    for (int try = 0; try < 10; try++, usleep(1000))
+        if (count_descriptors(rig->daemon.pid, "") <= n_expected)
+            return NULL;
+    return "the supervisor has more descriptors than it started with";
+}
+
+struct rig *rig_launch(const char *const *args)
+{
+    const char *all[MAX_ARGS] = { "--backend", backend(), "--cpu-devices", "2" };
+    size_t n = 4;
+    char words[PATH_MAX];
+    snprintf(words, sizeof words, "%s", getenv("HIPGRAPH_TEST_DAEMON_ARGS") ?: "");
+    for (char *rest, *word = strtok_r(words, " ", &rest); word && n < MAX_ARGS - 1;
+         word = strtok_r(NULL, " ", &rest))
+        all[n++] = word;
+    while (args && *args && n < MAX_ARGS - 1)
+        all[n++] = *args++;
+
+    struct rig *rig = malloc(sizeof *rig);
+    setenv("HIPGRAPH_URL", outer_address, true);
+    if (!rig || hgd_daemon_start(&rig->daemon, rig_path("bin/hipgraphd"), all) != 0) {
+        free(rig);
+        return NULL;
+    }
+    setenv("HIPGRAPH_URL", rig->daemon.address, true);
+    rig->n_descriptors = count_descriptors(rig->daemon.pid, "") - 1;
+    return rig;
+}
+
+struct rig *rig_start(const char *const *args)
+{
+    struct rig *rig = rig_launch(args);
+    ck_assert_msg(rig, "the daemon did not start");
+    return rig;
+}
+
+static void hang_up(pid_t daemon)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        struct ucred peer;
+        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
+            peer.pid == daemon)
+            shutdown(fd, SHUT_RDWR);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+const char *rig_finish(struct rig *rig)
+{
+    setenv("HIPGRAPH_URL", rig->daemon.address, true);
+    hang_up(rig->daemon.pid);
+    const char *wrong;
+    bool answers;
+    uint64_t since_ns = hgd_now_ns();
+    do {
+        json_t *status = fetch_status();
+        answers = status;
+        wrong = answers ? find_leftover(rig, status) : "the daemon does not answer";
+        json_decref(status);
+    } while (wrong && answers && rig_pause(since_ns));
+
+    if (hgd_daemon_stop(&rig->daemon, SIGTERM) != 0 && !wrong)
+        wrong = "the daemon did not exit cleanly";
+    if (access(rig->daemon.address, F_OK) == 0 && !wrong)
+        wrong = "the daemon left its socket behind";
+    rig_free(rig);
+    return wrong;
+}
+
+void rig_stop(struct rig *rig)
+{
+    const char *wrong = rig_finish(rig);
+    ck_assert_msg(!wrong, "%s", wrong);
+}
+
+void rig_kill(struct rig *rig)
+{
+    hgd_daemon_stop(&rig->daemon, SIGKILL);
+}
+
+void rig_free(struct rig *rig)
+{
+    hgd_daemon_stop(&rig->daemon, SIGTERM);
+    hgd_daemon_remove_folder(&rig->daemon);
+    free(rig);
+}

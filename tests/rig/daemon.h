@@ -1,0 +1,12 @@
+/* The rig's daemons, for use outside a test, where Check's assertions do not work. */
+#pragma once
+
+#include "tests/rig/rig.h"
+
+/* Points HIPGRAPH_URL at nothing, so that no test reaches a daemon that is not its own. Daemons
+ * still get the old value: the one that runs on another daemon needs it. */
+void rig_forget_daemon(void);
+/* NULL if it did not start. */
+struct rig *rig_launch(const char *const *args);
+/* Stops and frees. Returns NULL, or what was wrong. */
+const char *rig_finish(struct rig *rig);

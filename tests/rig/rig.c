@@ -1,0 +1,141 @@
+/* Running a program's tests, and other programs. */
+#include "tests/rig/rig.h"
+
+#include "cli/launcher.h"
+#include "tests/rig/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Only a hang should reach these, even under sanitizers on a busy machine. */
+#define TEST_TIMEOUT_S 120
+#define PATIENCE_NS (30 * HGD_NS_PER_S)
+
+static int *n_skipped; /* Shared with the tests' processes. */
+
+bool rig_pause(uint64_t since_ns)
+{
+    uint64_t waited_ns = hgd_now_ns() - since_ns;
+    struct timespec nap = hgd_timespec(HGD_NS_PER_MS + waited_ns / 8);
+    nanosleep(&nap, NULL);
+    return waited_ns < PATIENCE_NS;
+}
+
+void rig_skip(const char *reason)
+{
+    printf("%s: %s skipped: %s\n", program_invocation_short_name, tcase_name(), reason);
+    fflush(stdout);
+    ++*n_skipped;
+    _exit(EXIT_SUCCESS);
+}
+
+/* Keeps `text` reachable, so that it is no leak. */
+static const char *keep(char *text)
+{
+    static char **kept;
+    static size_t n_kept;
+    static size_t capacity;
+    if (!text || !HGD_RESERVE(kept, capacity, n_kept + 1))
+        abort();
+    return kept[n_kept++] = text;
+}
+
+const char *rig_path(const char *relative)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "../../%s", relative);
+    return keep(hgd_path_beside(path));
+}
+
+static int new_file(void)
+{
+    int fd = memfd_create("rig", MFD_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0)
+        abort();
+    return fd;
+}
+
+static void read_and_close(int fd, char *text, size_t n_bytes)
+{
+    ssize_t n = pread(fd, text, n_bytes - 1, 0);
+    text[HGD_MAX(n, 0)] = '\0';
+    close(fd);
+}
+
+void rig_run(const char *const *argv, struct rig_output *output)
+{
+    int out = new_file();
+    int err = new_file();
+    pid_t pid = hgd_child_fork(SIGKILL);
+    if (pid == 0) {
+        dup2(out, STDOUT_FILENO);
+        dup2(err, STDERR_FILENO);
+        execvp(*argv, (char *const *)argv);
+        perror(*argv);
+        _exit(127);
+    }
+    output->status = pid > 0 ? hgd_child_wait(pid) : -1;
+    read_and_close(out, output->out, sizeof output->out);
+    read_and_close(err, output->err, sizeof output->err);
+}
+
+static int real_stderr, collected;
+
+void rig_stderr_begin(void)
+{
+    real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    collected = new_file();
+    dup2(collected, STDERR_FILENO);
+}
+
+const char *rig_stderr_end(void)
+{
+    dup2(real_stderr, STDERR_FILENO);
+    close(real_stderr);
+    size_t n_bytes = (size_t)lseek(collected, 0, SEEK_END) + 1;
+    char *text = (char *)keep(malloc(n_bytes));
+    read_and_close(collected, text, n_bytes);
+    return text;
+}
+
+int rig_main(const TTest *const *tests, size_t n_tests, bool with_daemon)
+{
+    const char *program = program_invocation_short_name;
+    n_skipped =
+        mmap(NULL, sizeof *n_skipped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (n_skipped == MAP_FAILED)
+        return EXIT_FAILURE;
+
+    rig_forget_daemon();
+    static struct rig *shared;
+    if (with_daemon && !(shared = rig_launch(NULL)))
+        return EXIT_FAILURE;
+
+    Suite *suite = suite_create(program);
+    for (size_t i = 0; i < n_tests; i++) {
+        TCase *one = tcase_create(tests[i]->name);
+        tcase_set_timeout(one, TEST_TIMEOUT_S);
+        tcase_add_test(one, tests[i]);
+        suite_add_tcase(suite, one);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_set_fork_status(runner, CK_FORK);
+    srunner_run_all(runner, CK_SILENT);
+    int n_run = srunner_ntests_run(runner);
+    int n_failed = srunner_ntests_failed(runner);
+    if (n_failed > 0)
+        srunner_print(runner, CK_NORMAL);
+    srunner_free(runner);
+
+    const char *leftover = shared ? rig_finish(shared) : NULL;
+    if (leftover)
+        printf("%s: after the tests, %s\n", program, leftover);
+    printf("%s: %d passed, %d skipped, %d failed\n", program, n_run - n_failed - *n_skipped,
+           *n_skipped, n_failed);
+    return n_run > 0 && n_failed == 0 && !leftover ? EXIT_SUCCESS : EXIT_FAILURE;
+}
