@@ -7,10 +7,11 @@ set(kernels "${CMAKE_CURRENT_BINARY_DIR}/kernels.hipfb")
 add_custom_command(OUTPUT "${kernels}" VERBATIM
   COMMAND hipgraph-cc --genco -O2 "-I${PROJECT_SOURCE_DIR}"
           "${CMAKE_CURRENT_SOURCE_DIR}/kernels.hip" -o "${kernels}"
-  DEPENDS hipgraph-cc kernels.hip stir.h)
+  DEPENDS hipgraph-cc kernels.hip stir.h ../examples/transformer/kernels.h hgd_transformer)
 set_source_files_properties(kernels.S PROPERTIES
   OBJECT_DEPENDS "${kernels}" COMPILE_DEFINITIONS "KERNELS_FILE=\"${kernels}\"")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraph-bench ${sources} kernels.S)
-target_link_libraries(hipgraph-bench PRIVATE hgd_code hgd_base PkgConfig::jansson m ${CMAKE_DL_LIBS})
+target_link_libraries(hipgraph-bench PRIVATE
+  hgd_transformer hgd_code hgd_base PkgConfig::jansson m ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 #include <hip/hip_runtime.h>
 
 #include "bench/stir.h"
+#include "examples/transformer/kernels.h"
 
 // Keeps its blocks busy for `n_cycles`. The word is read first, so that the wait hides the load.
 extern "C" __global__ void step(uint32_t *word, uint32_t salt, uint32_t n_cycles)

@@ -37,6 +37,9 @@ const struct hgd_measure hgd_measures[] = {
     COPY("pageable-up", "to the device, pageable", &hgd_upload, false),
     COPY("pageable-down", "to the host, pageable", &hgd_download, false),
 
+    { "decode.step", "one token of a small transformer, 32 kernels and a copy", hgd_method_loop,
+      { 1, 8, 32 }, .job = { &hgd_decode } },
+
     { "graphs.update", "20000 times capture, update and replay 32 kernels", hgd_method_growth,
       { 1 }, .job = { &hgd_update, .n_nodes = 32 }, .alone = true },
     { "graphs.scale", "build, clone and instantiate a chain", hgd_method_scale,

@@ -29,6 +29,8 @@ extern const struct hgd_workload hgd_replay, hgd_plain, hgd_call, hgd_capture;
 extern const struct hgd_workload hgd_sweep;
 /* Copies of `n_bytes`. */
 extern const struct hgd_workload hgd_upload, hgd_download;
+/* One token of a small transformer. */
+extern const struct hgd_workload hgd_decode;
 
 /* Our own library only. A round captures the chain with new arguments, updates and replays. */
 extern const struct hgd_workload hgd_update;
