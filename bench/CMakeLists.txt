@@ -1,7 +1,6 @@
 if(NOT TARGET hipgraph-cc)
   return()
 endif()
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 
 set(kernels "${CMAKE_CURRENT_BINARY_DIR}/kernels.hipfb")
 add_custom_command(OUTPUT "${kernels}" VERBATIM
@@ -14,4 +13,6 @@ set_source_files_properties(kernels.S PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraph-bench ${sources} kernels.S)
 target_link_libraries(hipgraph-bench PRIVATE
-  hgd_transformer hgd_code hgd_base PkgConfig::jansson m ${CMAKE_DL_LIBS})
+  hgd_transformer hgd_code hgd_launcher PkgConfig::jansson m ${CMAKE_DL_LIBS})
+set_target_properties(hipgraph-bench PROPERTIES
+  OUTPUT_NAME bench RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/hipgraph")

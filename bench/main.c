@@ -1,4 +1,4 @@
-/* hipgraph-bench, which `hipgraph bench` runs. This process loads no GPU library: it starts each
+/* The program that `hipgraph bench` runs. This process loads no GPU library: it starts each
  * peer's server and clients in turn, and gathers what they measure. */
 #include "base/log.h"
 #include "bench/measure.h"
@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <ftw.h>
 #include <getopt.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,8 +85,7 @@ static void parse(int argc, char **argv)
     int n_own = 1;
     while (n_own < argc && strcmp(argv[n_own], "--") != 0)
         n_own++;
-    hgd_setup.n_daemon_options = HGD_MAX(0, argc - n_own - 1);
-    hgd_setup.daemon_options = argv + argc - hgd_setup.n_daemon_options;
+    hgd_setup.daemon_options = (const char *const *)argv + HGD_MIN(n_own + 1, argc);
     hgd_setup.n_trials = 5;
     hgd_setup.trial_ns = 200 * HGD_NS_PER_MS;
 
@@ -175,12 +173,8 @@ static bool run_peers(void)
     return !hgd_interruption && hgd_report_print(asked.as_json) && ok;
 }
 
-static bool find_folders(void)
+static bool make_folder(void)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        return false;
-    snprintf(hgd_setup.root, sizeof hgd_setup.root, "%s", dirname(dirname(self)));
     snprintf(hgd_setup.folder, sizeof hgd_setup.folder, "%s/hipgraph-bench.XXXXXX",
              getenv("TMPDIR") ?: "/tmp");
     return mkdtemp(hgd_setup.folder);
@@ -196,7 +190,7 @@ int main(int argc, char **argv)
 {
     parse(argc, argv);
     hgd_process_init();
-    if (!hgd_method_init() || !find_folders()) {
+    if (!hgd_method_init() || !make_folder()) {
         hgd_log("cannot make the benchmark's temporary files: %s", strerror(errno));
         return 1;
     }

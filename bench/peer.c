@@ -4,81 +4,45 @@
 #include "base/util.h"
 #include "bench/process.h"
 #include "bench/runtime.h"
+#include "cli/launcher.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define MPS_CONTROL "nvidia-cuda-mps-control"
-#define START_PATIENCE_NS (60 * HGD_NS_PER_S)
 
 struct hgd_setup hgd_setup;
 
-static pid_t daemon_pid;
-
-struct path {
-    char text[PATH_MAX + 64];
-};
-
-static struct path join(const char *folder, const char *name)
-{
-    struct path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
-    return path;
-}
+static struct hgd_daemon own_daemon;
 
 static bool always(void)
 {
     return true;
 }
 
-static bool await_daemon(void)
-{
-    struct path cli = join(hgd_setup.root, "bin/hipgraph");
-    uint64_t deadline_ns = hgd_now_ns() + START_PATIENCE_NS;
-    while (!hgd_process_run((const char *[]){ cli.text, "status", NULL }, "", NULL, 0)) {
-        if (waitpid(daemon_pid, NULL, WNOHANG) != 0)
-            daemon_pid = 0;
-        if (!daemon_pid || hgd_interruption || hgd_now_ns() > deadline_ns)
-            return false;
-        usleep(10000);
-    }
-    return true;
-}
-
 static bool start_daemon(void)
 {
-    struct path program = join(hgd_setup.root, "bin/hipgraphd");
-    struct path socket = join(hgd_setup.folder, "hipgraphd.sock");
-    const char **argv = calloc((size_t)hgd_setup.n_daemon_options + 4, sizeof *argv);
-    if (!argv)
-        return false;
-    argv[0] = program.text;
-    argv[1] = "--listen";
-    argv[2] = socket.text;
-    for (int i = 0; i < hgd_setup.n_daemon_options; i++)
-        argv[3 + i] = hgd_setup.daemon_options[i];
-
-    setenv("HIPGRAPH_URL", socket.text, 1);
-    daemon_pid = hgd_process_start(argv);
-    free(argv);
-    return daemon_pid > 0 && await_daemon();
+    char *program = hgd_path_beside("../../bin/hipgraphd");
+    int failure = hgd_daemon_start(&own_daemon, program, hgd_setup.daemon_options);
+    free(program);
+    return !failure;
 }
 
 static void stop_daemon(void)
 {
-    if (daemon_pid > 0)
-        kill(daemon_pid, SIGTERM);
-    daemon_pid = 0;
+    if (own_daemon.pid <= 0)
+        return;
+    hgd_daemon_stop(&own_daemon, SIGTERM);
+    hgd_daemon_remove_folder(&own_daemon);
 }
 
 static void open_hipgraph(void)
 {
-    hgd_runtime_open_hip(join(hgd_setup.root, "lib/hipgraph/libamdhip64.so.6").text);
+    char *library = hgd_path_beside("../../lib/hipgraph/libamdhip64.so.6");
+    setenv("HIPGRAPH_URL", own_daemon.address, 1);
+    hgd_runtime_open_hip(library);
+    free(library);
 }
 
 static bool on_nvidia(void)
@@ -114,12 +78,8 @@ static bool has_mps(void)
 
 static bool start_mps(void)
 {
-    int status = -1;
-    pid_t pid =
-        use_own_pipes() ? hgd_process_start((const char *[]){ MPS_CONTROL, "-d", NULL }) : -1;
-    if (pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    return status == 0;
+    return use_own_pipes() &&
+           hgd_process_run((const char *[]){ MPS_CONTROL, "-d", NULL }, "", NULL, 0);
 }
 
 static void stop_mps(void)

@@ -7,10 +7,8 @@
 
 /* What every peer and client knows. Clients inherit it. */
 struct hgd_setup {
-    char root[PATH_MAX];   /* Holds bin/ and lib/. */
-    char folder[PATH_MAX]; /* Private, for sockets and pipes. */
-    char **daemon_options;
-    int n_daemon_options;
+    char folder[PATH_MAX];             /* Private, for MPS's pipes and logs. */
+    const char *const *daemon_options; /* Ends with NULL. */
     unsigned n_trials;
     uint64_t trial_ns;
     /* As the daemon describes it. Every peer's kernels count cycles of this one clock rate. */

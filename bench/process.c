@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "cli/launcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,44 +43,35 @@ void hgd_process_init(void)
 pid_t hgd_process_fork(void)
 {
     fflush(NULL);
-    pid_t pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pid_t pid = hgd_child_fork(SIGKILL);
+    if (pid == 0)
         handle_stop_signals(SIG_DFL);
-    }
     return pid;
 }
 
-static pid_t start(const char *const *argv, int in, int out, int err)
+static pid_t start(const char *const *argv, int in, int out)
 {
     pid_t pid = hgd_process_fork();
     if (pid != 0)
         return pid;
     dup2(in, STDIN_FILENO);
     dup2(out, STDOUT_FILENO);
-    dup2(err, STDERR_FILENO);
     execvp(argv[0], (char *const *)argv);
     hgd_log("cannot run %s: %s", argv[0], strerror(errno));
     _exit(127);
 }
 
-pid_t hgd_process_start(const char *const *argv)
-{
-    return start(argv, STDIN_FILENO, STDERR_FILENO, STDERR_FILENO);
-}
-
 /* Files, where pipes would be held open by a program that detaches itself. */
 bool hgd_process_run(const char *const *argv, const char *input, char *output, size_t n_bytes)
 {
-    int files[3], status = -1;
+    int files[2];
     bool ready = true;
     for (size_t i = 0; i < HGD_COUNT(files); i++)
         ready &= (files[i] = memfd_create("stdio", MFD_CLOEXEC)) >= 0;
     ready = ready && pwrite(files[0], input, strlen(input), 0) >= 0;
 
-    pid_t pid = ready ? start(argv, files[0], files[1], files[2]) : -1;
-    if (pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    pid_t pid = ready ? start(argv, files[0], files[1]) : -1;
+    int status = pid > 0 ? hgd_child_wait(pid) : -1;
     if (output) {
         ssize_t n = status == 0 ? pread(files[1], output, n_bytes - 1, 0) : 0;
         output[HGD_MAX(n, 0)] = '\0';

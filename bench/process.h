@@ -13,10 +13,8 @@ extern volatile sig_atomic_t hgd_interruption;
 void hgd_process_init(void);
 /* fork(), for a child that is killed when the benchmark ends. */
 pid_t hgd_process_fork(void);
-/* Starts a program from the PATH, with its stdout on our stderr. -1 on failure. */
-pid_t hgd_process_start(const char *const *argv);
-/* Runs a program to its end and says if it succeeded. Its stdout goes into `output`, if given, and
- * its stderr is dropped. `input` is short. */
+/* Runs a program to its end and says if it succeeded. Its stdout goes into `output`, if given.
+ * `input` is short. */
 bool hgd_process_run(const char *const *argv, const char *input, char *output, size_t n_bytes);
 bool hgd_process_on_path(const char *name);
 
