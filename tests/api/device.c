@@ -1,0 +1,164 @@
+#include "tests/rig/gate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void expect_only_second_device(void)
+{
+    int count;
+    void *memory;
+    ck_hip(hipGetDeviceCount(&count));
+    ck_assert_int_eq(count, 1);
+    ck_hip_eq(hipSetDevice(1), hipErrorInvalidDevice);
+    ck_hip(hipMalloc(&memory, 1));
+
+    json_t *status = rig_status();
+    json_t *second = json_array_get(json_object_get(status, "devices"), 1);
+    ck_assert_int_gt(json_integer_value(json_object_get(second, "used_bytes")), 0);
+    json_decref(status);
+}
+
+START_TEST(hip_variable_overrides_cuda_variable)
+{
+    rig_need_devices(2);
+    setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+    setenv("HIP_VISIBLE_DEVICES", "1", 1);
+    expect_only_second_device();
+}
+END_TEST
+
+START_TEST(cuda_variable_chooses_among_what_rocr_variable_leaves)
+{
+    rig_need_devices(2);
+    setenv("ROCR_VISIBLE_DEVICES", "1, 0", 1);
+    setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+    expect_only_second_device();
+}
+END_TEST
+
+START_TEST(list_ends_at_a_bad_entry_and_says_so)
+{
+    rig_need_devices(2);
+    setenv("HIP_VISIBLE_DEVICES", "1,1,7x,0", 1);
+    rig_stderr_begin();
+    hipError_t err = hipInit(0);
+    ck_assert_ptr_nonnull(strstr(rig_stderr_end(), "\"7x\" is none of the"));
+    ck_hip(err);
+    expect_only_second_device();
+}
+END_TEST
+
+START_TEST(empty_list_hides_every_device)
+{
+    setenv("HIP_VISIBLE_DEVICES", "", 1);
+    int count = -1;
+    ck_hip_eq(hipGetDeviceCount(&count), hipErrorNoDevice);
+    ck_assert_int_eq(count, 0);
+}
+END_TEST
+
+START_TEST(driver_setting_on_a_client_draws_a_warning)
+{
+    setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0", 1);
+    rig_stderr_begin();
+    hipError_t err = hipInit(0);
+    ck_assert_str_eq(rig_stderr_end(), "hipgraph: HSA_OVERRIDE_GFX_VERSION has no effect on a "
+                                       "client: it belongs on the daemon\n");
+    ck_hip(err);
+}
+END_TEST
+
+START_TEST(attributes_agree_with_properties)
+{
+    hipDeviceProp_t props;
+    ck_hip(hipGetDeviceProperties(&props, 0));
+    const struct {
+        hipDeviceAttribute_t attribute;
+        long long value;
+    } pairs[] = {
+        { hipDeviceAttributeWarpSize, props.warpSize },
+        { hipDeviceAttributeMaxBlockDimZ, props.maxThreadsDim[2] },
+        { hipDeviceAttributeMaxSharedMemoryPerBlock, (long long)props.sharedMemPerBlock },
+        { hipDeviceAttributeMultiprocessorCount, props.multiProcessorCount },
+        { hipDeviceAttributeTotalGlobalMem, (long long)HGD_MIN(props.totalGlobalMem, INT32_MAX) },
+    };
+    int value;
+    for (size_t i = 0; i < HGD_COUNT(pairs); i++) {
+        ck_hip(hipDeviceGetAttribute(&value, pairs[i].attribute, 0));
+        ck_assert_int_gt(value, 0);
+        ck_assert_int_eq(value, pairs[i].value);
+    }
+    ck_hip(hipDeviceGetAttribute(&value, hipDeviceAttributePageableMemoryAccess, 0));
+    ck_assert_int_eq(value, 0);
+    ck_hip_eq(hipDeviceGetAttribute(&value, hipDeviceAttributeAmdSpecificEnd, 0),
+              hipErrorInvalidValue);
+    ck_hip_eq(hipDeviceGetAttribute(&value, hipDeviceAttributeWarpSize, -1), hipErrorInvalidDevice);
+}
+END_TEST
+
+START_TEST(bus_id_leads_back_to_its_device)
+{
+    int count;
+    ck_hip(hipGetDeviceCount(&count));
+    for (int id = 0; id < count; id++) {
+        char text[13];
+        int found;
+        ck_hip_eq(hipDeviceGetPCIBusId(text, sizeof text - 1, id), hipErrorInvalidValue);
+        ck_hip(hipDeviceGetPCIBusId(text, sizeof text, id));
+        ck_hip(hipDeviceGetByPCIBusId(&found, text));
+        ck_assert_int_eq(found, id);
+    }
+}
+END_TEST
+
+START_TEST(reset_frees_memory_and_streams)
+{
+    hipStream_t stream = new_stream(hipStreamDefault);
+    void *memory;
+    ck_hip(hipMalloc(&memory, 64 * HGD_MIB));
+    ck_hip(hipMemsetAsync(memory, 1, 64, stream));
+    ck_hip(hipDeviceReset());
+    ck_assert_uint_eq(rig_usage("memory_bytes"), 0);
+    ck_hip_eq(hipStreamQuery(stream), hipErrorContextIsDestroyed);
+    ck_hip(hipMalloc(&memory, 64));
+    ck_hip(hipMemsetAsync(memory, 1, 64, hipStreamPerThread));
+    ck_hip(hipDeviceSynchronize());
+}
+END_TEST
+
+START_TEST(context_stack_changes_the_device)
+{
+    rig_need_devices(2);
+    hipCtx_t first;
+    hipCtx_t second;
+    hipCtx_t popped;
+    int id;
+    ck_hip(hipCtxCreate(&first, 0, 0));
+    ck_hip(hipCtxCreate(&second, 0, 1));
+    ck_hip(hipGetDevice(&id));
+    ck_assert_int_eq(id, 1);
+    ck_hip(hipCtxPopCurrent(&popped));
+    ck_assert_ptr_eq(popped, second);
+    ck_hip(hipGetDevice(&id));
+    ck_assert_int_eq(id, 0);
+    ck_hip(hipCtxDestroy(first));
+    ck_hip_eq(hipCtxPopCurrent(&popped), hipErrorInvalidContext);
+}
+END_TEST
+
+START_TEST(last_error_is_read_once)
+{
+    ck_hip_eq(hipSetDevice(-1), hipErrorInvalidDevice);
+    ck_assert_str_eq(hipGetErrorName(hipPeekAtLastError()), "hipErrorInvalidDevice");
+    ck_hip_eq(hipGetLastError(), hipErrorInvalidDevice);
+    ck_hip(hipGetLastError());
+    ck_assert_str_eq(hipGetErrorString(hipErrorOutOfMemory), "out of memory");
+}
+END_TEST
+
+RIG_MAIN(hip_variable_overrides_cuda_variable,
+         cuda_variable_chooses_among_what_rocr_variable_leaves,
+         list_ends_at_a_bad_entry_and_says_so, empty_list_hides_every_device,
+         driver_setting_on_a_client_draws_a_warning, attributes_agree_with_properties,
+         bus_id_leads_back_to_its_device, reset_frees_memory_and_streams,
+         context_stack_changes_the_device, last_error_is_read_once)
