@@ -35,7 +35,14 @@ struct hgd_range *hgd_ranges_find(const struct hgd_ranges *set, uint64_t address
     return slot ? *slot : NULL;
 }
 
+static int match(const void *a, const void *b)
+{
+    (void)a, (void)b;
+    return 0;
+}
+
 struct hgd_range *hgd_ranges_any(const struct hgd_ranges *set)
 {
-    return hgd_ranges_find(set, 0, UINT64_MAX);
+    struct hgd_range **slot = (struct hgd_range **)tfind(set, &set->root, match);
+    return slot ? *slot : NULL;
 }
