@@ -14,5 +14,3 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraph-bench ${sources} kernels.S)
 target_link_libraries(hipgraph-bench PRIVATE
   hgd_transformer hgd_code hgd_launcher PkgConfig::jansson m ${CMAKE_DL_LIBS})
-set_target_properties(hipgraph-bench PROPERTIES
-  OUTPUT_NAME bench RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/hipgraph")

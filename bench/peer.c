@@ -23,7 +23,7 @@ static bool always(void)
 
 static bool start_daemon(void)
 {
-    char *program = hgd_path_beside("../../bin/hipgraphd");
+    char *program = hgd_path_beside("hipgraphd");
     int failure = hgd_daemon_start(&own_daemon, program, hgd_setup.daemon_options);
     free(program);
     return !failure;
@@ -39,7 +39,7 @@ static void stop_daemon(void)
 
 static void open_hipgraph(void)
 {
-    char *library = hgd_path_beside("../../lib/hipgraph/libamdhip64.so.6");
+    char *library = hgd_path_beside("../lib/hipgraph/libamdhip64.so.6");
     setenv("HIPGRAPH_URL", own_daemon.address, 1);
     hgd_runtime_open_hip(library);
     free(library);
