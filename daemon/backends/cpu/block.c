@@ -25,7 +25,8 @@
 #define POLL_STAND_BY_NS (5 * HGD_NS_PER_MS)
 /* Readings that follow each other this closely are a delay, so the block naps between them, for a
  * small fraction of its wait so far. */
-#define IDLE_READING_NS 400
+#define READING_NS 40
+#define IDLE_READING_NS (10 * READING_NS)
 #define NAP_DIVISOR 64
 #define MIN_NAP_NS (20 * HGD_NS_PER_US)
 #define MAX_NAP_NS (5 * HGD_NS_PER_MS)
@@ -86,8 +87,7 @@ ON_KERNEL_STACK static struct hgd_cpu_votes barrier(const struct hgd_cpu_context
     block->warps[context->warp].at_barrier |= 1U << context->lane;
     block->votes.n_true += vote != 0;
     block->votes.n_false += vote == 0;
-    uint64_t answer = hgd_cpu_suspend(block->home);
-    return (struct hgd_cpu_votes){ (uint32_t)answer, (uint32_t)(answer >> 32) };
+    return hgd_cpu_suspend_for_votes(block->home);
 }
 
 ON_KERNEL_STACK static const struct hgd_cpu_exchange *
@@ -99,7 +99,7 @@ exchange(const struct hgd_cpu_context *context, uint64_t value, uint32_t site, u
     thread->value = value;
     thread->site = site;
     thread->partners = lanes;
-    return (const struct hgd_cpu_exchange *)hgd_cpu_suspend(block->home);
+    return hgd_cpu_suspend(block->home);
 }
 
 ON_KERNEL_STACK static void grid_barrier(const struct hgd_cpu_context *context)
@@ -237,6 +237,15 @@ static void stand_by(struct hgd_cpu_block *block)
     block->stands_by = true;
 }
 
+/* Long enough to leave the cores mostly free, however many blocks wait like this one. */
+static uint64_t choose_nap_ns(const struct hgd_cpu_block *block, uint64_t waited_ns)
+{
+    uint64_t round_ns = MIN_NAP_NS + block->n_readings * READING_NS;
+    uint64_t all_rounds_ns = round_ns * block->grid->job.n_helpers / hgd_cpu_n_cores;
+    return HGD_MAX(HGD_MIN(waited_ns / NAP_DIVISOR, MAX_NAP_NS),
+                   HGD_MIN(4 * all_rounds_ns, waited_ns / 2));
+}
+
 /* For a block in which no thread can do anything but poll. */
 static void give_way(struct hgd_cpu_block *block)
 {
@@ -248,12 +257,12 @@ static void give_way(struct hgd_cpu_block *block)
     if (waited_ns >= (only_reads_clock ? CLOCK_STAND_BY_NS : POLL_STAND_BY_NS))
         stand_by(block);
 
-    if (only_reads_clock && waited_ns / NAP_DIVISOR >= MIN_NAP_NS) {
-        struct timespec nap = hgd_timespec(HGD_MIN(waited_ns / NAP_DIVISOR, MAX_NAP_NS));
+    uint64_t nap_ns = only_reads_clock && block->stands_by ? choose_nap_ns(block, waited_ns) : 0;
+    struct timespec nap = hgd_timespec(nap_ns);
+    if (nap_ns >= MIN_NAP_NS)
         nanosleep(&nap, NULL);
-    } else if (waited_ns >= YIELD_AFTER_NS && (block->stands_by || !only_reads_clock)) {
+    else if (block->stands_by || (waited_ns >= YIELD_AFTER_NS && !only_reads_clock))
         sched_yield();
-    }
     block->round_ns = hgd_now_ns();
     block->n_readings = 0;
 }

@@ -50,6 +50,7 @@ function hgd_cpu_resume
     go_to %rdi
 
 function hgd_cpu_suspend
+function hgd_cpu_suspend_for_votes
     save
     mov %rsp, %rax
     go_to %rdi

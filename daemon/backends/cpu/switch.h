@@ -11,4 +11,6 @@ void *hgd_cpu_enter(const void *args, const struct hgd_cpu_context *context,
                     void **home);
 /* Goes on at `place`, where hgd_cpu_suspend returns `answer`. Returns as hgd_cpu_enter does. */
 void *hgd_cpu_resume(void *place, uint64_t answer, void **home);
-uint64_t hgd_cpu_suspend(void *home);
+/* One function under two types, so that each service can end in a jump to it. */
+const struct hgd_cpu_exchange *hgd_cpu_suspend(void *home);
+struct hgd_cpu_votes hgd_cpu_suspend_for_votes(void *home);
