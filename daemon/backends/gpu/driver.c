@@ -15,7 +15,8 @@ hipError_t hgd_symbols_resolve(void *library, const struct hgd_symbol *symbols, 
     for (size_t i = 0; i < n_symbols; i++) {
         void *address = dlsym(library, symbols[i].name);
         if (!address)
-            return hgd_fail(why, hipErrorInsufficientDriver, "the driver is too old: it lacks %s",
+            return hgd_fail(why, hipErrorInsufficientDriver,
+                            "the library lacks %s: it is too old, or no driver at all",
                             symbols[i].name);
         memcpy(symbols[i].slot, (const void *)&address, sizeof address);
     }

@@ -1,13 +1,11 @@
 /* AMD GPUs, through the HIP runtime of ROCm 6 or 7. */
-#include "base/log.h"
 #include "base/util.h"
 #include "daemon/backends/gpu/gpu.h"
 #include "daemon/backends/gpu/piece.h"
 #include "daemon/backends/gpu/rocm_host.h"
+#include "daemon/backends/gpu/trial.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Hardware queues for each of the three priorities. With the one for cooperative launches that
  * stays under the 24 above which Instinct GPUs take turns between queues. */
@@ -51,7 +49,7 @@ static const struct hgd_symbol symbols[] = { { "hipExtModuleLaunchKernel",
 #define LIST(name) { #name, (void *)&rocm.name },
                                              ROCM_CALLS(LIST) };
 
-static bool places_memory;
+static uint64_t placing_devices; /* A bit for each. */
 
 static const char *error_name(hipError_t code)
 {
@@ -227,16 +225,21 @@ static hipError_t start(const struct hgd_backend_options *options, unsigned *n_d
                          ?: hgd_symbols_resolve(library, symbols, HGD_COUNT(symbols), why);
     if (err)
         return is_present || options->rocm_library ? err : hipErrorNoDevice;
-    err = hgd_driver_start(&vendor, is_present, n_devices, why) ?: check_version(why) ?:
-          hgd_rocm_silence_kernels(why);
-    places_memory = !err && !options->plain_memory;
-    return err;
+
+    struct hgd_trial trial =
+        options->plain_memory ? (struct hgd_trial){ 0 } : hgd_trial_begin(&vendor);
+    err = hgd_driver_start(&vendor, is_present, n_devices, why) ?: check_version(why);
+    placing_devices = hgd_trial_end(trial, err ? 0 : *n_devices);
+    return err ?: hgd_rocm_silence_kernels(why);
 }
 
 static hipError_t describe(unsigned ordinal, struct hgd_device_info *out)
 {
     /* The null stream shares the queues with the lanes. */
-    *out = (struct hgd_device_info){ .n_lanes = N_QUEUES - 1 };
+    *out = (struct hgd_device_info){
+        .n_lanes = N_QUEUES - 1,
+        .places_memory = ordinal < 64 && (placing_devices >> ordinal & 1),
+    };
     int khz = 0;
     hipError_t code =
         rocm.hipGetDevicePropertiesR0600(&out->props, (int)ordinal)

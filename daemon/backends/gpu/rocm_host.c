@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define OWN_MARK "hipgraph_client_version"
@@ -27,14 +28,35 @@ static void *open_library(const char *path)
     return dlopen(path, RTLD_NOW | RTLD_LOCAL | (is_shadowed ? RTLD_DEEPBIND : 0));
 }
 
+/* Under `hipgraph run`, the loader gives our library whichever runtime is asked for. */
+static bool is_replaced(void *library, const char *path)
+{
+    Dl_info found;
+    void *mark = dlsym(library, OWN_MARK);
+    struct stat asked, given;
+    return mark && (!dladdr(mark, &found) || stat(found.dli_fname, &given) != 0 ||
+                    stat(path, &asked) != 0 || asked.st_dev != given.st_dev ||
+                    asked.st_ino != given.st_ino);
+}
+
+static hipError_t load_named(const char *path, void **library, struct hgd_reason *why)
+{
+    *library = open_library(path);
+    if (!*library)
+        return hgd_fail(why, hipErrorInsufficientDriver, "the HIP runtime cannot be loaded (%s)",
+                        dlerror());
+    if (is_replaced(*library, path))
+        return hgd_fail(why, hipErrorInsufficientDriver,
+                        "loading %s gave hipgraph's own library; do not start the daemon with "
+                        "that on its loader's path, or under 'hipgraph run'",
+                        path);
+    return hipSuccess;
+}
+
 hipError_t hgd_rocm_load(const char *path, void **library, struct hgd_reason *why)
 {
-    hipError_t err = hipErrorInsufficientDriver;
-    if (path) {
-        *library = open_library(path);
-        return *library ? hipSuccess
-                        : hgd_fail(why, err, "the HIP runtime cannot be loaded (%s)", dlerror());
-    }
+    if (path)
+        return load_named(path, library, why);
 
     const char *const roots[] = { getenv("ROCM_PATH"), "", "/opt/rocm" };
     bool saw_own = false;
@@ -52,7 +74,7 @@ hipError_t hgd_rocm_load(const char *path, void **library, struct hgd_reason *wh
             }
         }
     }
-    return hgd_fail(why, err,
+    return hgd_fail(why, hipErrorInsufficientDriver,
                     "ROCm's libamdhip64.so.6 or .7 is not in $ROCM_PATH/lib, the loader's path or "
                     "/opt/rocm/lib%s; name it with --rocm-library",
                     saw_own ? " (the one there is hipgraph's own)" : "");
