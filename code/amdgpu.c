@@ -1,6 +1,7 @@
 #include "code/amdgpu.h"
 
 #include "base/util.h"
+#include "code/packed.h"
 #include "graph/op.h"
 
 #include <gelf.h>
@@ -215,6 +216,8 @@ static hipError_t read_metadata(struct reader *reader, const msgpack_object *roo
 
 static hipError_t unpack_metadata(struct reader *reader, const char *packed, size_t n_bytes)
 {
+    if (!hgd_packed_is_whole((struct hgd_bytes){ (const uint8_t *)packed, n_bytes }))
+        return hipErrorInvalidImage;
     msgpack_unpacked tree;
     msgpack_unpacked_init(&tree);
     hipError_t err = msgpack_unpack_next(&tree, packed, n_bytes, NULL) == MSGPACK_UNPACK_SUCCESS

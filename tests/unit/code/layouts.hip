@@ -1,0 +1,63 @@
+// Kernels whose arguments need padding, for plain clang with no headers and no device library.
+#define KERNEL extern "C" __attribute__((global)) void
+
+// All that the host half needs.
+struct dim3 {
+    unsigned x, y, z;
+};
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+
+struct Mixed {
+    char tag;
+    double value;
+    short count;
+};
+
+struct alignas(32) Wide {
+    float lanes[9];
+};
+
+struct Large {
+    char bytes[3001];
+};
+
+KERNEL no_arguments()
+{
+}
+
+KERNEL scalars(char a, double *out, short b, float c, bool d, long e, char f)
+{
+    *out = a + b + (double)c + d + (double)e + f;
+}
+
+KERNEL aggregates(char a, Mixed mixed, char b, Wide wide, Large large, double *out)
+{
+    *out = a + mixed.value + b + wide.lanes[8] + large.bytes[3000];
+}
+
+// The block's size comes from hidden arguments.
+KERNEL __attribute__((amdgpu_flat_work_group_size(1, 128))) bounded(unsigned *out, char step)
+{
+    *out = __builtin_amdgcn_workgroup_size_x() + step;
+}
+
+// What it calls is unknown, so it gets every hidden argument, the heap among them.
+KERNEL indirect(void (*function)())
+{
+    function();
+}
+
+template <typename T> __attribute__((global)) void generic(T value, T *out)
+{
+    *out = value;
+}
+template __attribute__((global)) void generic<short>(short, short *);
+
+#ifdef VARIABLE
+VARIABLE int variable = 1;
+
+KERNEL use_variable(const int **out)
+{
+    *out = &variable;
+}
+#endif
