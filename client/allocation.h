@@ -26,6 +26,12 @@ struct hgd_allocation {
     /* hipFree's and hipFreeAsync's work: the memory may be used again once `stream` has done what
      * it has been sent, or at once if that is NULL. Unset if those calls do not apply. */
     hipError_t (*free)(struct hgd_allocation *allocation, struct hgd_stream *stream);
+
+    /* The rest starts as zero, and is not the owner's. */
+    uint32_t id;
+    bool syncs_operations;
+    struct hgd_advice *advice; /* One for each page, once any is given. */
+    LIST_ENTRY(hgd_allocation) link;
 };
 
 hipError_t hgd_allocation_add(struct hgd_allocation *allocation);
@@ -34,8 +40,22 @@ void hgd_allocation_remove(struct hgd_allocation *allocation);
 uint64_t hgd_allocation_n_removals(void);
 /* NULL for pageable memory. */
 struct hgd_allocation *hgd_allocation_find(const void *pointer);
+/* NULL unless one starts exactly there. */
+struct hgd_allocation *hgd_allocation_at(const void *pointer);
+/* Whether it holds these bytes, alone or with the mappings that follow it without a gap. */
+bool hgd_allocation_holds(const struct hgd_allocation *allocation, uint64_t address,
+                          uint64_t n_bytes);
 
-/* Pinned memory for the library's own use, mapped for kernels at the same address. */
+static inline bool hgd_allocation_is_host(const struct hgd_allocation *allocation)
+{
+    return allocation->kind == HGD_ALLOCATION_PINNED ||
+           allocation->kind == HGD_ALLOCATION_MANAGED ||
+           allocation->kind == HGD_ALLOCATION_REGISTERED;
+}
+
+/* Device memory for the library's own use, which hipFree refuses. hgd_pinned_free frees it. */
+hipError_t hgd_device_memory_new(struct hgd_gpu *gpu, size_t n_bytes, void **out);
+/* Zeroed pinned memory for the library's own use, mapped for kernels at the same address. */
 hipError_t hgd_pinned_new(size_t n_bytes, void **out);
 void hgd_pinned_free(void *pointer);
 /* As hipMallocManaged, for a __managed__ variable. hgd_pinned_free frees it. */

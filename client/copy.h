@@ -18,3 +18,11 @@ hipError_t hgd_copy_op_from_driver(const HIP_MEMCPY3D *params, struct hgd_gpu *g
                                    struct hgd_op *out);
 hipError_t hgd_fill_op_from_params(const hipMemsetParams *params, struct hgd_gpu *gpu,
                                    struct hgd_op *out);
+/* `fill` has its shape, value and address; this finds the memory. */
+hipError_t hgd_fill_op_from_shape(const struct hgd_fill_op *fill, struct hgd_gpu *gpu,
+                                  struct hgd_op *out);
+
+hipError_t hgd_copy_check_kind(hipMemcpyKind kind);
+/* What a valid `kind` says of one side of a copy. */
+hipMemoryType hgd_copy_src_type(hipMemcpyKind kind);
+hipMemoryType hgd_copy_dst_type(hipMemcpyKind kind);

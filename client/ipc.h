@@ -1,4 +1,4 @@
-/* Events that two processes of a tenant share. Their state is a pair of counters in shared host
+/* Events that two processes of a tenant share. Their state is a page of counters in shared host
  * memory, which streams write and wait for. */
 #pragma once
 

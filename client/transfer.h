@@ -22,3 +22,6 @@ hipError_t hgd_transfer_run(struct hgd_stream *stream, const struct hgd_op *op);
 /* Does all of `op` now, on a stream of the library's own: the body of a graph's host step on
  * HGD_HOST_TRANSFERS. Waits. */
 hipError_t hgd_transfer_run_now(const struct hgd_op *op);
+/* Reads a copy's pageable source now, and leaves the rest to the stream, whatever the destination.
+ * Waits only if the stream is far behind. */
+hipError_t hgd_transfer_upload(struct hgd_stream *stream, const struct hgd_op *op);

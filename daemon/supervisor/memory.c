@@ -22,6 +22,7 @@ struct memory {
     bool is_host, is_placed, is_shared;
     bool exists; /* In the worker. */
     int fd;
+    uint64_t offset;        /* Of host memory, in that descriptor. */
     uint64_t address;       /* Where every holder has it, or 0 if each maps it for itself. */
     struct hgd_range taken; /* Of the arena. The driver may have chosen another address. */
     uint8_t key[KEY_BYTES];
@@ -255,12 +256,12 @@ static void on_adopted(struct hgd_peer *client, const Hgd__Report *report, struc
 }
 
 /* Memory that could shrink would let the client fault the worker. */
-static bool is_safe_memfd(int fd, uint64_t n_bytes)
+static bool is_safe_memfd(int fd, uint64_t offset, uint64_t n_bytes)
 {
     struct stat file;
     int seals = fcntl(fd, F_GET_SEALS);
     return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &file) == 0 &&
-           (uint64_t)file.st_size >= n_bytes;
+           hgd_range_holds(&(struct hgd_range){ 0, (uint64_t)file.st_size }, offset, n_bytes);
 }
 
 static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, struct hgd_fds *fds)
@@ -274,8 +275,9 @@ static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, 
         return hipErrorOutOfMemory;
 
     if (wish->host && fds->n > 0) {
-        if (!is_safe_memfd(fds->fd[0], wish->n_bytes))
+        if (wish->offset % page || !is_safe_memfd(fds->fd[0], wish->offset, wish->n_bytes))
             return hipErrorInvalidValue;
+        memory->offset = wish->offset;
         memory->fd = fds->fd[0];
         fds->fd[0] = -1;
     } else if (wish->host && (memory->fd = hgd_sealed_memfd("hipgraph-host", wish->n_bytes)) < 0) {
@@ -322,6 +324,7 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
         order->n_bytes = memory->n_bytes;
         order->host = memory->is_host;
         order->address = memory->taken.address;
+        order->offset = memory->offset;
         client->order.fds = (struct hgd_fds){ { memory->fd }, memory->is_host };
         hgd_peer_order(client, fds->n > 0 ? on_adopted : on_created);
     }

@@ -46,6 +46,7 @@ struct making {
     struct hgd_range range; /* With address 0 if it is to stay unmapped. */
     bool creates, has_retried;
     int fd;
+    uint64_t offset;
     uint64_t order;
     hipError_t err;
 };
@@ -179,7 +180,7 @@ static hipError_t create(struct making *making)
 
     if (!memory->host) {
         void *host = mmap(hgd_pointer(making->range.address), memory->n_bytes,
-                          PROT_READ | PROT_WRITE, MAP_SHARED, making->fd, 0);
+                          PROT_READ | PROT_WRITE, MAP_SHARED, making->fd, (off_t)making->offset);
         if (host == MAP_FAILED)
             return hipErrorOutOfMemory;
         memory->host = host;
@@ -271,6 +272,7 @@ hipError_t hgd_memory_create(struct hgd_client *client, const Hgd__Order *order,
     *making = (struct making){ .memory = memory,
                                .range = { wish->address, wish->n_bytes },
                                .creates = true,
+                               .offset = wish->offset,
                                .fd = wish->host ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1 };
     start_making(making, client, order);
     return hipSuccess;

@@ -1,0 +1,24 @@
+/* Lets the daemon reach pages that the program already has, by putting them on a memfd without
+ * changing their address or their bytes. A write that another thread makes to those pages during
+ * the move itself can be lost. A forked child gets a private copy, as it would have before. */
+#pragma once
+
+#include "base/ranges.h"
+
+#include <hip/hip_runtime_api.h>
+#include <sys/queue.h>
+
+/* Two of these may have their first or last page in common. */
+struct hgd_pages {
+    struct hgd_range range; /* Whole pages. Zeroed while they are not shared. */
+    int fd;                 /* Borrowed, and to be used at once. */
+    uint64_t offset;
+    bool were_moved; /* Otherwise they were on a sealed memfd of the program's already. */
+    LIST_ENTRY(hgd_pages) link;
+};
+
+/* `range` is rounded out to pages. Logs why it fails. */
+hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out);
+void hgd_pages_unshare(struct hgd_pages *pages);
+/* Whether the program has all of these bytes mapped. */
+bool hgd_pages_exist(struct hgd_range range);
