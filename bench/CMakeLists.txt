@@ -1,6 +1,3 @@
-if(NOT TARGET hipgraph-cc)
-  return()
-endif()
 
 set(kernels "${CMAKE_CURRENT_BINARY_DIR}/kernels.hipfb")
 add_custom_command(OUTPUT "${kernels}" VERBATIM

@@ -4,7 +4,7 @@ add_library(hgd_transformer STATIC transformer/model.c)
 target_compile_options(hgd_transformer PRIVATE -O3)
 target_link_libraries(hgd_transformer PUBLIC m)
 
-if(HGD_SANITIZE OR NOT TARGET hipgraph-cc)
+if(HGD_SANITIZE)
   return()
 endif()
 
