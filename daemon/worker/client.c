@@ -161,7 +161,8 @@ void hgd_client_touch(struct hgd_client *client)
     if (client->has_news)
         return;
     client->has_news = true;
-    SLIST_INSERT_HEAD(&with_news, hgd_client_ref(client), news_link);
+    hgd_client_ref(client);
+    SLIST_INSERT_HEAD(&with_news, client, news_link);
 }
 
 void hgd_clients_notify(void)
