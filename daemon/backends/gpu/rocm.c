@@ -218,14 +218,15 @@ static hipError_t check_version(struct hgd_reason *why)
 static hipError_t start(const struct hgd_backend_options *options, unsigned *n_devices,
                         struct hgd_reason *why)
 {
-    setenv("GPU_MAX_HW_QUEUES", HGD_GPU_TEXT(N_QUEUES), 0);
     bool is_present = hgd_rocm_has_hardware();
-    void *library;
+    void *library = NULL;
     hipError_t err = hgd_rocm_load(options->rocm_library, &library, why)
                          ?: hgd_symbols_resolve(library, symbols, HGD_COUNT(symbols), why);
     if (err)
         return is_present || options->rocm_library ? err : hipErrorNoDevice;
 
+    if (!hgd_rocm_is_own(library)) /* Ours would tell us to give it to the daemon. */
+        setenv("GPU_MAX_HW_QUEUES", HGD_GPU_TEXT(N_QUEUES), 0);
     struct hgd_trial trial =
         options->plain_memory ? (struct hgd_trial){ 0 } : hgd_trial_begin(&vendor);
     err = hgd_driver_start(&vendor, is_present, n_devices, why) ?: check_version(why);

@@ -20,11 +20,16 @@ bool hgd_rocm_has_hardware(void)
     return access("/dev/kfd", F_OK) == 0;
 }
 
+bool hgd_rocm_is_own(void *library)
+{
+    return dlsym(library, OWN_MARK);
+}
+
 /* Deep binding keeps the runtime's calls to its own exports from landing in a preloaded library of
  * ours, but the sanitizers forbid it, so it is used only when there is one. */
 static void *open_library(const char *path)
 {
-    bool is_shadowed = dlsym(RTLD_DEFAULT, OWN_MARK);
+    bool is_shadowed = hgd_rocm_is_own(RTLD_DEFAULT);
     return dlopen(path, RTLD_NOW | RTLD_LOCAL | (is_shadowed ? RTLD_DEEPBIND : 0));
 }
 
@@ -66,7 +71,7 @@ hipError_t hgd_rocm_load(const char *path, void **library, struct hgd_reason *wh
             snprintf(name, sizeof name, "%s%slibamdhip64.so.%d", roots[i], *roots[i] ? "/lib/" : "",
                      major);
             *library = open_library(name);
-            if (*library && !dlsym(*library, OWN_MARK))
+            if (*library && !hgd_rocm_is_own(*library))
                 return hipSuccess;
             if (*library) {
                 saw_own = true;

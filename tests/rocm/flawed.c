@@ -1,0 +1,62 @@
+/* A HIP runtime with the flaw that $FLAW names. Every other call comes from our own library, on
+ * which this one depends. */
+#include "client/abi/identity.h"
+
+#include <dlfcn.h>
+#include <hip/hip_runtime_api.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SOUND(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static bool has_flaw(const char *name)
+{
+    return strcmp(getenv("FLAW") ?: "", name) == 0;
+}
+
+const char *hipgraph_client_version(void)
+{
+    return "flawed";
+}
+
+hipError_t hipRuntimeGetVersion(int *version)
+{
+    *version = has_flaw("too new") ? 80000000 : HIP_VERSION;
+    return hipSuccess;
+}
+
+hipError_t hipMemAddressReserve(void **ptr, size_t size, size_t alignment, void *addr,
+                                unsigned long long flags)
+{
+    if (has_flaw("aborts"))
+        abort();
+    return SOUND(hipMemAddressReserve)(ptr, size, alignment, has_flaw("no hints") ? NULL : addr,
+                                       flags);
+}
+
+hipError_t hipMemExportToShareableHandle(void *shareableHandle,
+                                         hipMemGenericAllocationHandle_t handle,
+                                         hipMemAllocationHandleType handleType,
+                                         unsigned long long flags)
+{
+    if (has_flaw("no export"))
+        return hipErrorNotSupported;
+    return SOUND(hipMemExportToShareableHandle)(shareableHandle, handle, handleType, flags);
+}
+
+hipError_t hipMemsetD32Async(hipDeviceptr_t dst, int value, size_t count, hipStream_t stream)
+{
+    return has_flaw("loses writes") ? hipSuccess
+                                    : SOUND(hipMemsetD32Async)(dst, value, count, stream);
+}
+
+hipError_t hipGraphAddMemsetNode(hipGraphNode_t *pGraphNode, hipGraph_t graph,
+                                 const hipGraphNode_t *pDependencies, size_t numDependencies,
+                                 const hipMemsetParams *pMemsetParams)
+{
+    if (has_flaw("no fill nodes"))
+        return hipErrorInvalidValue;
+    return SOUND(hipGraphAddMemsetNode)(pGraphNode, graph, pDependencies, numDependencies,
+                                        pMemsetParams);
+}

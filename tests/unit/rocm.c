@@ -1,0 +1,200 @@
+/* What is particular to the ROCm back end: finding the runtime, and guarding against it. */
+#include "daemon/backends/backend.h"
+#include "daemon/backends/gpu/rocm_host.h"
+#include "tests/rig/rig.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const struct hgd_backend *const rocm = &hgd_backend_rocm;
+static struct hgd_reason why;
+
+static void assert_has(const char *text, const char *words)
+{
+    ck_assert_msg(strstr(text, words), "'%s' lacks '%s'", text, words);
+}
+
+static void need_no_amd_gpu(void)
+{
+    if (hgd_rocm_has_hardware())
+        rig_skip("this machine has an AMD GPU");
+}
+
+/* What a daemon that cannot start says. */
+static const char *refusal(const char *variable, const char *library)
+{
+    static struct rig_output output;
+    rig_run(RIG_ARGS("env", variable, rig_path("bin/hipgraph"), "run", "--private", "--backend",
+                     "rocm", library ? "--rocm-library" : "--cpu-devices", library ?: "1", "--",
+                     "true"),
+            &output);
+    ck_assert_int_eq(output.status, 125);
+    return output.err;
+}
+
+START_TEST(the_real_runtime_has_our_symbols_and_no_device)
+{
+    need_no_amd_gpu();
+    if (access(REAL_RUNTIME, R_OK) != 0)
+        rig_skip("ROCm's runtime has not been downloaded");
+    assert_has(refusal("LC_ALL=C", REAL_RUNTIME), "ROCm finds no device");
+
+    struct rig *rig = rig_start(RIG_ARGS("--backend", "auto", "--rocm-library", REAL_RUNTIME));
+    json_t *status = rig_status();
+    ck_assert_str_ne(json_string_value(json_object_get(status, "backend")), "rocm");
+    json_decref(status);
+    rig_stop(rig);
+}
+END_TEST
+
+START_TEST(a_wrong_library_is_named)
+{
+    assert_has(refusal("LC_ALL=C", "/dev/null/libamdhip64.so"), "/dev/null/libamdhip64.so");
+    assert_has(refusal("LC_ALL=C", "libm.so.6"), "lacks hip");
+}
+END_TEST
+
+START_TEST(our_own_library_is_not_taken_for_rocm)
+{
+    char variable[PATH_MAX];
+    snprintf(variable, sizeof variable, "LD_LIBRARY_PATH=%s", rig_path("lib/hipgraph"));
+    assert_has(refusal(variable, "libamdhip64.so.6"), "gave hipgraph's own library");
+    need_no_amd_gpu();
+    if (getenv("ROCM_PATH") || access("/opt/rocm", F_OK) == 0)
+        rig_skip("the search would go on to an installed ROCm");
+    assert_has(refusal(variable, NULL), "the one there is hipgraph's own");
+}
+END_TEST
+
+/* Starts the back end in this process, over a daemon of the test's own. */
+static hipError_t start(const char *flaw, struct rig **rig)
+{
+    static struct hgd_backend_options options;
+    *rig = rig_start(RIG_ARGS("--backend", "cpu"));
+    setenv("FLAW", flaw, true);
+    options.rocm_library = rig_path("tests/bin/libflawed.so");
+    unsigned n_devices;
+    return rocm->start(&options, &n_devices, &why);
+}
+
+static bool places_memory_despite(const char *flaw)
+{
+    struct rig *rig;
+    rig_stderr_begin();
+    hipError_t err = start(flaw, &rig);
+    const char *log = rig_stderr_end();
+    ck_assert_msg(!err, "%s", why.text);
+    struct hgd_device_info info;
+    ck_assert_int_eq(rocm->describe(1, &info), hipSuccess);
+    if (!info.places_memory)
+        assert_has(log, "device 1 failed the test of placed memory");
+    rig_stop(rig);
+    return info.places_memory;
+}
+
+START_TEST(a_sound_runtime_places_memory)
+{
+    ck_assert(places_memory_despite("none"));
+}
+END_TEST
+
+#define FAILS_THE_TRIAL(name, flaw)                                                                \
+    START_TEST(name)                                                                               \
+    {                                                                                              \
+        ck_assert(!places_memory_despite(flaw));                                                   \
+    }                                                                                              \
+    END_TEST
+
+FAILS_THE_TRIAL(ignored_hints_mean_plain_memory, "no hints")
+FAILS_THE_TRIAL(no_export_means_plain_memory, "no export")
+FAILS_THE_TRIAL(wrong_data_means_plain_memory, "loses writes")
+FAILS_THE_TRIAL(an_abort_means_plain_memory, "aborts")
+
+START_TEST(an_unknown_major_version_is_refused)
+{
+    struct rig *rig;
+    ck_assert_int_eq(start("too new", &rig), hipErrorInsufficientDriver);
+    assert_has(why.text, "version 8");
+    rig_stop(rig);
+}
+END_TEST
+
+START_TEST(what_the_runtime_prints_goes_nowhere)
+{
+    int terminal = memfd_create("terminal", MFD_CLOEXEC);
+    dup2(terminal, STDOUT_FILENO);
+    struct rig *rig;
+    ck_assert_int_eq(start("none", &rig), hipSuccess);
+    off_t n_before = lseek(terminal, 0, SEEK_END);
+    rig_stderr_begin();
+    /* More than a pipe holds, so this ends only if it is being read. */
+    for (int i = 0; i < 100000; i++)
+        puts("a secret");
+    fflush(stdout);
+    const char *log = rig_stderr_end();
+    assert_has(log, "its output is dropped");
+    ck_assert_ptr_null(strstr(log, "secret"));
+    ck_assert_int_eq(lseek(terminal, 0, SEEK_END), n_before);
+    rig_stop(rig);
+}
+END_TEST
+
+/* Updates a graph of one fill until that is refused, and returns how often it was not. */
+static uint32_t count_updates(const char *flaw, uint32_t limit)
+{
+    struct rig *rig;
+    struct hgd_device *dev;
+    struct hgd_lane *lane;
+    struct hgd_program *program;
+    struct hgd_flat graph = { 0 };
+    struct hgd_op fill = { .kind = HGD_OP_FILL, .fill = { { 0 }, 1, 1, 1, 0, sizeof(uint32_t) } };
+    int fd = memfd_create("word", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    ck_assert_int_eq(ftruncate(fd, 4096) ?: fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+    uint32_t *word = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ck_assert_int_eq(start(flaw, &rig) ?: rocm->open(0, &dev) ?:
+                     rocm->lane_new(dev, HGD_PRIORITY_NORMAL, &lane) ?:
+                     rocm->host_register(dev, word, 4096, &fill.fill.dst.address) ?:
+                     hgd_flat_append(&graph, &fill, NULL, 0) ?:
+                     rocm->program_new(dev, &graph, &program), hipSuccess);
+
+    uint32_t n = 0;
+    for (fill.fill.value = 1; n < limit && !rocm->program_update(dev, program, 0, &fill);
+         fill.fill.value++)
+        n++;
+    ck_assert_int_eq(rocm->program_launch(lane, program) ?: rocm->signal(lane, 1), hipSuccess);
+    ck_eventually(rocm->progress(lane) == 1);
+    ck_assert_uint_eq(*word, n);
+    rocm->program_free(dev, program);
+    hgd_flat_fini(&graph);
+    rig_stop(rig);
+    return n;
+}
+
+START_TEST(a_graph_is_built_anew_before_updates_leak_much)
+{
+    uint32_t n = count_updates("none", 2000);
+    ck_assert_uint_gt(n, 100);
+    ck_assert_uint_lt(n, 1000);
+}
+END_TEST
+
+START_TEST(work_without_a_node_still_runs)
+{
+    rig_stderr_begin();
+    uint32_t n = count_updates("no fill nodes", 3);
+    const char *log = rig_stderr_end();
+    assert_has(log, "node by node");
+    ck_assert_uint_eq(n, 3);
+}
+END_TEST
+
+RIG_UNIT_MAIN(the_real_runtime_has_our_symbols_and_no_device, a_wrong_library_is_named,
+              our_own_library_is_not_taken_for_rocm, a_sound_runtime_places_memory,
+              ignored_hints_mean_plain_memory, no_export_means_plain_memory,
+              wrong_data_means_plain_memory, an_abort_means_plain_memory,
+              an_unknown_major_version_is_refused, what_the_runtime_prints_goes_nowhere,
+              a_graph_is_built_anew_before_updates_leak_much, work_without_a_node_still_runs)
