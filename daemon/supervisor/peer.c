@@ -24,7 +24,7 @@ struct hgd_peer *hgd_peer_find(uint64_t id)
 
 static void on_closed(uv_handle_t *handle)
 {
-    free(handle->data);
+    free(handle);
 }
 
 static void unref(struct hgd_peer *client)
@@ -36,7 +36,7 @@ static void unref(struct hgd_peer *client)
         munmap(client->session, sizeof *client->session);
     hgd_ranges_remove(&by_id, &client->id);
     TAILQ_REMOVE(&hgd_peers, client, link);
-    uv_close((uv_handle_t *)&client->poll, on_closed);
+    free(client);
 }
 
 static void on_detached(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
@@ -52,7 +52,8 @@ static void end(struct hgd_peer *client, hipError_t err)
         return;
     if (client->session)
         hgd_session_fail(client->session, err);
-    uv_poll_stop(&client->poll);
+    /* First, since it stops whichever descriptor has the number. */
+    uv_close((uv_handle_t *)client->poll, on_closed);
     close(client->socket);
     client->socket = -1;
     if (client->worker) {
@@ -261,20 +262,23 @@ void hgd_peer_accept(int socket)
                                      .pid = credentials.pid,
                                      .tenant = hgd_tenant_of(&credentials),
                                      .socket = socket,
-                                     .poll.data = client,
+                                     .poll = malloc(sizeof *client->poll),
                                      .n_refs = 1 };
     }
-    bool is_known = client && client->tenant && hgd_ranges_add(&by_id, &client->id) == 0;
-    if (!is_known || uv_poll_init(uv_default_loop(), &client->poll, socket) < 0) {
+    bool is_known =
+        client && client->tenant && client->poll && hgd_ranges_add(&by_id, &client->id) == 0;
+    if (!is_known || uv_poll_init(uv_default_loop(), client->poll, socket) < 0) {
         hgd_log("a client is turned away for lack of memory");
         if (is_known)
             hgd_ranges_remove(&by_id, &client->id);
+        free(client ? client->poll : NULL);
         free(client);
         close(socket);
         return;
     }
     TAILQ_INSERT_TAIL(&hgd_peers, client, link);
-    uv_poll_start(&client->poll, UV_READABLE, on_readable);
+    client->poll->data = client;
+    uv_poll_start(client->poll, UV_READABLE, on_readable);
 }
 
 void hgd_peers_lose_worker(const struct hgd_process *worker, hipError_t err)

@@ -12,8 +12,8 @@ struct hgd_peer {
     struct hgd_tenant *tenant;
     struct hgd_process *worker; /* From its hello on. */
 
-    int socket; /* -1 once the connection has ended. */
-    uv_poll_t poll;
+    int socket;      /* -1 once the connection has ended. */
+    uv_poll_t *poll; /* It outlives the client until libuv has closed it. */
     struct hgd_session *session;
     bool is_welcome, has_retried;
     size_t n_refs; /* The connection, and each pending order. */

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Only a hang should reach these, even under sanitizers on a busy machine. */
-#define TEST_TIMEOUT_S 120
+#define TEST_TIMEOUT_S 60
 #define PATIENCE_NS (30 * HGD_NS_PER_S)
 
 static int *n_skipped; /* Shared with the tests' processes. */

@@ -1,0 +1,405 @@
+/* The daemon's side of the protocol, spoken by hand, well and badly. */
+#include "proto/command.pb-c.h"
+#include "proto/packet.h"
+#include "proto/request.pb-c.h"
+#include "proto/session.h"
+#include "tests/rig/rig.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define PAGE 4096
+
+struct client {
+    int socket, doorbell;
+    struct hgd_session *session;
+    struct hgd_ring_end writer;
+    uint64_t reserved;
+    bool places_memory;
+};
+
+/* Of the latest request. */
+static Hgd__Response *response;
+static struct hgd_fds response_fds;
+
+static int dial(void)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", getenv("HIPGRAPH_URL"));
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    ck_assert(fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return fd;
+}
+
+static int receive(int socket)
+{
+    hgd__response__free_unpacked(response, NULL);
+    response = NULL;
+    hgd_fds_close(&response_fds);
+    return hgd_packet_receive(socket, &hgd__response__descriptor, (ProtobufCMessage **)&response,
+                              &response_fds);
+}
+
+static hipError_t ask_with(int socket, const Hgd__Request *request, int fd)
+{
+    ck_assert_int_eq(hgd_packet_send(socket, &request->base, &(struct hgd_fds){ { fd }, fd >= 0 }),
+                     0);
+    ck_assert_int_eq(receive(socket), 0);
+    return response->error;
+}
+
+#define MESSAGE(type, name, ...)                                                                   \
+    (&(type){ PROTOBUF_C_MESSAGE_INIT(&hgd__##name##__descriptor), __VA_ARGS__ })
+#define REQUEST(kind, ...)                                                                         \
+    MESSAGE(Hgd__Request, request, HGD__REQUEST__KIND_##kind, { __VA_ARGS__ })
+#define ASK(client, kind, ...) ask_with((client).socket, REQUEST(kind, __VA_ARGS__), -1)
+#define HELLO(version, name)                                                                       \
+    REQUEST(HELLO, .hello = MESSAGE(Hgd__Hello, hello, version, (char *)(name)))
+#define CREATE(...)                                                                                \
+    REQUEST(CREATE_MEMORY, .create_memory = MESSAGE(Hgd__CreateMemory, create_memory, __VA_ARGS__))
+
+static struct client join_as(const char *program)
+{
+    struct client client = { .socket = dial() };
+    ck_assert_int_eq(ask_with(client.socket, HELLO(HGD_PROTOCOL_VERSION, program), -1), hipSuccess);
+    ck_assert_uint_eq(response_fds.n, 2);
+    client.session = mmap(NULL, sizeof *client.session, PROT_READ | PROT_WRITE, MAP_SHARED,
+                          response_fds.fd[0], 0);
+    ck_assert(client.session != MAP_FAILED);
+    ck_assert_msg(ftruncate(response_fds.fd[0], 0) < 0, "a client can shrink its session");
+    client.writer.ring = &client.session->ring;
+    client.doorbell = dup(response_fds.fd[1]);
+    client.reserved = response->welcome->reserved_address;
+    client.places_memory = response->welcome->devices[0]->places_memory;
+    ck_assert_int_eq(ASK(client, OPEN_DEVICE, .open_device = 0), hipSuccess);
+    return client;
+}
+
+static struct client join(void)
+{
+    return join_as("protocol");
+}
+
+static void leave(struct client client)
+{
+    munmap(client.session, sizeof *client.session);
+    close(client.doorbell);
+    close(client.socket);
+}
+
+static hipError_t reserve(struct client client, uint64_t n_bytes, uint64_t alignment, uint64_t hint)
+{
+    return ASK(client, RESERVE,
+               .reserve = MESSAGE(Hgd__Reserve, reserve, n_bytes, alignment, hint));
+}
+
+static hipError_t map(struct client client, uint64_t memory, uint64_t address, uint64_t n_bytes)
+{
+    return ASK(client, MAP_MEMORY,
+               .map_memory = MESSAGE(Hgd__MapMemory, map_memory, memory, address, n_bytes));
+}
+
+static void write_frame(struct client *client, uint32_t type, const void *body, uint32_t n_bytes)
+{
+    struct hgd_frame frame = { type, n_bytes };
+    hgd_ring_write(&client->writer, &frame, sizeof frame);
+    if (body)
+        ck_assert_uint_eq(hgd_ring_write(&client->writer, body, n_bytes), n_bytes);
+    hgd_ring_publish(&client->writer);
+    eventfd_write(client->doorbell, 1);
+}
+
+static size_t pack_fill(uint8_t *bytes, uint64_t address, uint64_t n_bytes, uint8_t value)
+{
+    Hgd__Op op = HGD__OP__INIT;
+    op.kind_case = HGD__OP__KIND_FILL;
+    op.fill = MESSAGE(Hgd__Fill, fill, address, n_bytes, n_bytes, n_bytes, 1, 1, value, 1);
+    Hgd__Command command = HGD__COMMAND__INIT;
+    command.kind_case = HGD__COMMAND__KIND_SUBMIT;
+    command.submit = MESSAGE(Hgd__Submit, submit, .op = &op);
+    return hgd__command__pack(&command, bytes);
+}
+
+/* Returns how the session stands once the fill is over. */
+static hipError_t fill(struct client *client, uint64_t address, uint64_t n_bytes, uint8_t value)
+{
+    uint8_t bytes[128];
+    uint64_t n_before = client->session->streams[0];
+    write_frame(client, HGD_FRAME_COMMAND, bytes, pack_fill(bytes, address, n_bytes, value));
+    ck_eventually(client->session->streams[0] > n_before || client->session->error);
+    return client->session->error;
+}
+
+static void check_that_it_works(struct client *client)
+{
+    ck_assert_int_eq(ask_with(client->socket, CREATE(.n_bytes = PAGE, .host = true), -1),
+                     hipSuccess);
+    ck_assert_int_eq(fill(client, response->address, PAGE, 'x'), hipSuccess);
+    char last = 0;
+    ck_assert_int_eq(pread(response_fds.fd[0], &last, 1, PAGE - 1), 1);
+    ck_assert_int_eq(last, 'x');
+}
+
+static void check_hangup(int socket)
+{
+    int err;
+    while (!(err = receive(socket)))
+        continue;
+    ck_assert_int_eq(err, -ECONNRESET);
+    close(socket);
+}
+
+START_TEST(another_version_is_told_both_numbers)
+{
+    int socket = dial();
+    ck_assert_int_eq(ask_with(socket, HELLO(4711, "future"), -1), hipErrorInsufficientDriver);
+    char ours[32];
+    snprintf(ours, sizeof ours, "speaks version %d", HGD_PROTOCOL_VERSION);
+    ck_assert(strstr(response->reason, "version 4711") && strstr(response->reason, ours));
+    ck_assert_ptr_null(response->welcome);
+    check_hangup(socket);
+}
+END_TEST
+
+START_TEST(malformed_request_ends_only_that_connection)
+{
+    static char oversized[HGD_MAX_PACKET_BYTES + 1] = "h";
+    const struct iovec packets[] = {
+        { (char *)"GET / HTTP/1.1\r\n", 16 }, { (char *)"h\x0a\x7f", 3 },      { (char *)"h", 1 },
+        { (char *)"h\xf8\x07\x01", 4 },       { oversized, sizeof oversized },
+    };
+    struct client bystander = join();
+    for (size_t i = 0; i < HGD_COUNT(packets); i++) {
+        struct client greeted = join();
+        const int sockets[] = { dial(), greeted.socket };
+        for (size_t j = 0; j < HGD_COUNT(sockets); j++) {
+            ck_assert_int_eq(send(sockets[j], packets[i].iov_base, packets[i].iov_len, 0),
+                             packets[i].iov_len);
+            check_hangup(sockets[j]);
+        }
+        ck_assert_int_ne(greeted.session->error, hipSuccess);
+    }
+
+    int early = dial();
+    ck_assert_int_eq(hgd_packet_send(early, &CREATE(.n_bytes = HGD_GRAIN)->base, NULL), 0);
+    check_hangup(early);
+    int twice = join().socket;
+    ck_assert_int_eq(hgd_packet_send(twice, &HELLO(HGD_PROTOCOL_VERSION, "")->base, NULL), 0);
+    check_hangup(twice);
+    check_that_it_works(&bystander);
+}
+END_TEST
+
+START_TEST(client_that_never_reads_is_let_go)
+{
+    struct client bystander = join();
+    int socket = join().socket;
+    int err;
+    while (!(err = hgd_packet_send(socket, &REQUEST(UNRESERVE, .unreserve = 1)->base, NULL)))
+        continue;
+    ck_assert(err == -EPIPE || err == -ECONNRESET);
+    check_that_it_works(&bystander);
+}
+END_TEST
+
+START_TEST(impossible_memory_is_refused_and_costs_nothing)
+{
+    struct client client = join();
+    const struct {
+        Hgd__Request *request;
+        hipError_t error;
+    } cases[] = {
+        { CREATE(.n_bytes = 0), hipErrorInvalidValue },
+        { CREATE(.n_bytes = HGD_GRAIN + PAGE), hipErrorInvalidValue },
+        { CREATE(.n_bytes = PAGE + 1, .host = true), hipErrorInvalidValue },
+        { CREATE(.n_bytes = -HGD_GRAIN), hipErrorOutOfMemory },
+        { CREATE(.n_bytes = 4096 * HGD_GIB), hipErrorOutOfMemory },
+        { CREATE(.n_bytes = -HGD_GRAIN, .host = true), hipErrorOutOfMemory },
+        { CREATE(.n_bytes = HGD_GRAIN, .device = 1), hipErrorInvalidDevice },
+        { CREATE(.n_bytes = PAGE, .device = UINT32_MAX, .host = true), hipErrorInvalidDevice },
+        { REQUEST(OPEN_DEVICE, .open_device = 1000), hipErrorInvalidDevice },
+        { REQUEST(RELEASE_MEMORY, .release_memory = UINT64_MAX), hipErrorInvalidValue },
+        { REQUEST(SHARE_MEMORY, .share_memory = 0), hipErrorInvalidValue },
+        { REQUEST(UNMAP_MEMORY, .unmap_memory = client.reserved), hipErrorInvalidValue },
+        { REQUEST(OPEN_MEMORY, .open_memory = { 16, (uint8_t[16]){ 0 } }), hipErrorInvalidValue },
+    };
+    for (size_t i = 0; i < HGD_COUNT(cases); i++)
+        ck_assert_msg(ask_with(client.socket, cases[i].request, -1) == cases[i].error,
+                      "case %zu gave %u", i, response->error);
+    ck_assert_uint_eq(rig_usage("memory_bytes") + rig_usage("host_bytes"), 0);
+    check_that_it_works(&client);
+    ck_assert_uint_eq(rig_usage("host_bytes"), PAGE);
+}
+END_TEST
+
+START_TEST(host_memory_from_a_client_must_not_shrink)
+{
+    struct client client = join();
+    int fd = memfd_create("mine", MFD_ALLOW_SEALING);
+    ck_assert_int_eq(ftruncate(fd, PAGE), 0);
+    Hgd__Request *page = CREATE(.n_bytes = PAGE, .host = true);
+    ck_assert_int_eq(ask_with(client.socket, page, fd), hipErrorInvalidValue);
+    ck_assert_int_eq(ask_with(client.socket, page, client.doorbell), hipErrorInvalidValue);
+    ck_assert_int_eq(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+    ck_assert_int_eq(ask_with(client.socket, CREATE(.n_bytes = 2 * PAGE, .host = true), fd),
+                     hipErrorInvalidValue);
+
+    ck_assert_int_eq(ask_with(client.socket, page, fd), hipSuccess);
+    ck_assert_int_eq(fill(&client, response->address, 1, 'y'), hipSuccess);
+    char first = 0;
+    ck_assert_int_eq(pread(fd, &first, 1, 0), 1);
+    ck_assert_int_eq(first, 'y');
+}
+END_TEST
+
+START_TEST(an_address_goes_to_one_client)
+{
+    const uint64_t outside = UINT64_C(0x190000000000);
+    struct client one = join();
+    struct client other = join();
+    ck_assert_uint_ne(one.reserved, other.reserved);
+    ck_assert_int_eq(reserve(one, HGD_GRAIN, 0, outside), hipSuccess);
+    ck_assert_uint_eq(response->address, outside);
+    ck_assert_int_eq(reserve(other, HGD_GRAIN, 0, outside), hipSuccess);
+    ck_assert_uint_ne(response->address, outside);
+    ck_assert_int_eq(reserve(other, HGD_GRAIN, HGD_GIB, one.reserved), hipSuccess);
+    ck_assert(response->address != one.reserved && response->address % HGD_GIB == 0);
+
+    ck_assert_int_eq(ASK(other, UNRESERVE, .unreserve = outside), hipErrorInvalidValue);
+    ck_assert_int_eq(ASK(one, UNRESERVE, .unreserve = outside), hipSuccess);
+    ck_assert_int_eq(reserve(other, HGD_GRAIN, 0, outside), hipSuccess);
+    ck_assert_uint_eq(response->address, outside);
+
+    ck_assert_int_eq(reserve(one, HGD_GRAIN, 3, 0), hipErrorInvalidValue);
+    ck_assert_int_eq(reserve(one, -HGD_GRAIN, 0, outside), hipErrorOutOfMemory);
+    ck_assert_int_eq(reserve(one, HGD_GRAIN, UINT64_C(1) << 63, 0), hipErrorOutOfMemory);
+}
+END_TEST
+
+START_TEST(memory_maps_only_into_its_holders_reservations)
+{
+    struct client one = join();
+    struct client other = join();
+    if (!one.places_memory)
+        rig_skip("the device has plain memory");
+    ck_assert_int_eq(ask_with(one.socket, CREATE(.n_bytes = HGD_GRAIN, .unmapped = true), -1),
+                     hipSuccess);
+    uint64_t memory = response->memory;
+    ck_assert_uint_eq(response_fds.n, 0);
+    ck_assert_int_eq(map(one, memory, other.reserved, HGD_GRAIN), hipErrorInvalidValue);
+    ck_assert_int_eq(map(other, memory, other.reserved, HGD_GRAIN), hipErrorInvalidValue);
+    ck_assert_int_eq(map(one, memory, one.reserved, 2 * HGD_GRAIN), hipErrorInvalidValue);
+    ck_assert_int_eq(map(one, memory, one.reserved, HGD_GRAIN), hipSuccess);
+    ck_assert_int_eq(map(one, memory, one.reserved, HGD_GRAIN), hipErrorInvalidValue);
+    ck_assert_int_eq(ASK(one, UNRESERVE, .unreserve = one.reserved), hipErrorInvalidValue);
+
+    ck_assert_int_eq(ASK(one, RELEASE_MEMORY, .release_memory = memory), hipSuccess);
+    ck_assert_int_eq(fill(&one, one.reserved, HGD_GRAIN, 1), hipSuccess);
+    ck_assert_int_ne(fill(&other, one.reserved, 1, 2), hipSuccess);
+    ck_assert_int_eq(ASK(one, UNMAP_MEMORY, .unmap_memory = one.reserved), hipSuccess);
+    ck_assert_int_ne(fill(&one, one.reserved, 1, 3), hipSuccess);
+}
+END_TEST
+
+START_TEST(shared_memory_outlives_its_maker)
+{
+    struct client maker = join();
+    struct client user = join();
+    ck_assert_int_eq(ask_with(maker.socket, CREATE(.n_bytes = HGD_GRAIN), -1), hipSuccess);
+    uint64_t address = response->address;
+    ck_assert_int_eq(ASK(maker, SHARE_MEMORY, .share_memory = response->memory), hipSuccess);
+    uint8_t bytes[64];
+    ProtobufCBinaryData key = { response->key.len,
+                                memcpy(bytes, response->key.data, response->key.len) };
+    ck_assert_int_eq(ASK(user, OPEN_MEMORY, .open_memory = key), hipSuccess);
+    ck_assert_uint_eq(response->address, address);
+    ck_assert_uint_eq(response_fds.n, 0);
+    uint64_t memory = response->memory;
+
+    shutdown(maker.socket, SHUT_RDWR);
+    ck_eventually(maker.session->error);
+    ck_assert_int_eq(fill(&user, address, HGD_GRAIN, 1), hipSuccess);
+    ck_assert_int_eq(ASK(user, RELEASE_MEMORY, .release_memory = memory), hipSuccess);
+    ck_assert_int_ne(fill(&user, address, 1, 1), hipSuccess);
+}
+END_TEST
+
+START_TEST(damaged_ring_ends_only_that_session)
+{
+    const struct {
+        struct hgd_frame frame;
+        const void *body;
+    } cases[] = {
+        { { 99, 0 }, NULL },
+        { { HGD_FRAME_COMMAND, UINT32_MAX }, NULL },
+        { { HGD_FRAME_COMMAND, 0 }, NULL },
+        { { HGD_FRAME_COMMAND, 2 }, "\x0a\x7f" },
+        { { HGD_FRAME_COMMAND, 2 }, "\x0a\x00" },
+        { { HGD_FRAME_LAUNCH, 3 }, "abc" },
+        { { HGD_FRAME_LAUNCH, sizeof(struct hgd_launch) },
+          &(struct hgd_launch){ .exec = UINT32_MAX } },
+    };
+    struct client bystander = join();
+    for (size_t i = 0; i < HGD_COUNT(cases); i++) {
+        struct client client = join();
+        write_frame(&client, cases[i].frame.type, cases[i].body, cases[i].frame.n_bytes);
+        ck_eventually(client.session->error);
+        leave(client);
+    }
+    struct client liar = join();
+    liar.session->ring.n_written = UINT64_MAX / 2;
+    eventfd_write(liar.doorbell, 1);
+    ck_eventually(liar.session->error);
+    check_that_it_works(&bystander);
+}
+END_TEST
+
+START_TEST(mutated_commands_harm_no_other_client)
+{
+    struct client bystander = join();
+    unsigned seed = 1;
+    for (int round = 0; round < 100; round++) {
+        struct client client = join();
+        ck_assert_int_eq(ask_with(client.socket, CREATE(.n_bytes = HGD_GRAIN), -1), hipSuccess);
+        uint8_t bytes[128];
+        size_t n_bytes = pack_fill(bytes, response->address, PAGE, 1);
+        bytes[rand_r(&seed) % n_bytes] = (uint8_t)rand_r(&seed);
+        write_frame(&client, HGD_FRAME_COMMAND, bytes, n_bytes);
+        write_frame(&client, 0, NULL, 0);
+        /* Whatever the first frame meant, a refusal shows that it has been read. */
+        ck_eventually(client.session->error);
+        leave(client);
+    }
+    check_that_it_works(&bystander);
+}
+END_TEST
+
+START_TEST(programs_name_stays_text)
+{
+    join_as("a\"b\\\n\033[2J\xff");
+    static struct rig_output output;
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), "status"), &output);
+    ck_assert_ptr_nonnull(strstr(output.out, "a\"b\\\\x0a\\x1b[2J?\n"));
+
+    json_t *status = rig_status();
+    json_t *clients = json_object_get(status, "clients");
+    json_t *newest = json_array_get(clients, json_array_size(clients) - 1);
+    ck_assert_str_eq(json_string_value(json_object_get(newest, "program")), "a\"b\\\n\033[2J?");
+    json_decref(status);
+}
+END_TEST
+
+RIG_MAIN(another_version_is_told_both_numbers, malformed_request_ends_only_that_connection,
+         client_that_never_reads_is_let_go, impossible_memory_is_refused_and_costs_nothing,
+         host_memory_from_a_client_must_not_shrink, an_address_goes_to_one_client,
+         memory_maps_only_into_its_holders_reservations, shared_memory_outlives_its_maker,
+         damaged_ring_ends_only_that_session, mutated_commands_harm_no_other_client,
+         programs_name_stays_text)
