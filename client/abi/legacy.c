@@ -93,3 +93,21 @@ hipError_t hipChooseDeviceR0000(int *device, const hipDeviceProp_tR0000 *wanted)
 __typeof__(hipGetDevicePropertiesR0000) hipGetDeviceProperties
     __attribute__((alias("hipGetDevicePropertiesR0000")));
 __typeof__(hipChooseDeviceR0000) hipChooseDevice __attribute__((alias("hipChooseDeviceR0000")));
+
+/* Host code from older clangs converts half precision by calling these. */
+union half_bits {
+    _Float16 value;
+    uint16_t bits;
+};
+
+float __gnu_h2f_ieee(uint16_t bits);
+float __gnu_h2f_ieee(uint16_t bits)
+{
+    return (union half_bits){ .bits = bits }.value;
+}
+
+uint16_t __gnu_f2h_ieee(float value);
+uint16_t __gnu_f2h_ieee(float value)
+{
+    return (union half_bits){ .value = (_Float16)value }.bits;
+}

@@ -1,0 +1,49 @@
+# The library's binary interface, seen from programs that were built against another runtime.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/rocm")
+# RPATH, which comes before LD_LIBRARY_PATH, rather than RUNPATH.
+add_link_options("LINKER:--disable-new-dtags,--no-as-needed")
+
+function(hgd_stand_in target soname source)
+  add_library(${target} SHARED ${source})
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${soname})
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/stand_in.map")
+endfunction()
+
+add_executable(probe probe.c)
+set_target_properties(probe PROPERTIES BUILD_RPATH "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+set(kinds 5 6 7 bare hashed)
+set(endings .so.5 .so.6 .so.7 .so -0a1b2c3d.so.6.4.60403)
+foreach(kind ending IN ZIP_LISTS kinds endings)
+  hgd_stand_in(stand_in_${kind} libamdhip64${ending} stand_in.c)
+  add_executable(probe_${kind} probe.c)
+  target_compile_definitions(probe_${kind} PRIVATE LINKED)
+  target_link_libraries(probe_${kind} PRIVATE stand_in_${kind})
+endforeach()
+hgd_stand_in(stand_in_similar libamdhip64_tools.so stand_in.c)
+
+# Like a Python extension: it finds the runtime beside itself.
+add_library(plugin MODULE plugin.c)
+target_link_libraries(plugin PRIVATE stand_in_bare)
+
+hgd_stand_in(stand_in_rtc libhiprtc.so.6 rtc.c)
+target_compile_definitions(stand_in_rtc PRIVATE STAND_IN)
+add_executable(rtc_with rtc.c)
+target_compile_definitions(rtc_with PRIVATE LINKED)
+target_link_libraries(rtc_with PRIVATE amdhip64 stand_in_rtc)
+add_executable(rtc_without rtc.c)
+target_link_libraries(rtc_without PRIVATE amdhip64)
+
+add_executable(abi-loader loader.c)
+target_compile_definitions(abi-loader PRIVATE HERE="${CMAKE_CURRENT_BINARY_DIR}/")
+target_link_libraries(abi-loader PRIVATE hgd_rig)
+add_test(NAME abi-loader COMMAND abi-loader)
+
+set(kinds table rocm headers docs)
+set(others "" "${PROJECT_SOURCE_DIR}/build/deps/rocm-runtime/lib/libamdhip64.so.6" "${HGD_HIP_ROOT}")
+foreach(kind other IN ZIP_LISTS kinds others)
+  add_test(NAME abi-exports-${kind}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/exports" "$<TARGET_FILE_DIR:amdhip64>" ${kind} ${other})
+  set_tests_properties(abi-exports-${kind} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()

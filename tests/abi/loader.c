@@ -1,0 +1,117 @@
+/* Under `hipgraph run`, a program gets our library however it asks for ROCm's. */
+#include "tests/abi/stand_in.h"
+#include "tests/rig/rig.h"
+
+#include <string.h>
+
+#define TEXT(x) #x
+#define DEVICES(n) "devices " TEXT(n) ", current -1\n"
+#define THEIRS DEVICES(STAND_IN_DEVICES)
+#define OURS "devices 2, current 0\n"
+#define OURS_AGAIN "devices 2, current 1\n"
+#define REFUSAL "hipgraph cannot run code that was built for ROCm 5. Rebuild it"
+
+#define THEIR(name) HERE "rocm/" name
+
+#define MAX_WORDS 6
+#define WORDS(...) ((const char *[MAX_WORDS]){ __VA_ARGS__ })
+
+static struct rig_output output;
+
+static void run_under_us(const char *const words[MAX_WORDS])
+{
+    const char *argv[MAX_WORDS + 3] = { rig_path("bin/hipgraph"), "run", "--" };
+    memcpy(argv + 3, words, MAX_WORDS * sizeof *words);
+    rig_need_devices(2);
+    rig_run(argv, &output);
+}
+
+static void assert_printed(const char *text)
+{
+    ck_assert_msg(output.status == 0, "status %d: %s", output.status, output.err);
+    ck_assert_str_eq(output.out, text);
+}
+
+#define assert_holds(text, part) ck_assert_msg(strstr(text, part), "it said: %s", text)
+
+static const char *const ways[][MAX_WORDS] = {
+    { HERE "probe_6" },
+    { HERE "probe_7" },
+    { HERE "probe_bare" },
+    { HERE "probe_hashed" },
+    { HERE "probe", "libamdhip64.so" },
+    { HERE "probe", "libamdhip64.so.6" },
+    { HERE "probe", "libamdhip64.so.7" },
+    { HERE "probe", THEIR("libamdhip64.so") },
+    { HERE "probe", THEIR("libamdhip64.so.6") },
+    { HERE "probe", THEIR("libamdhip64.so.7") },
+    { HERE "probe", THEIR("libplugin.so") },
+};
+
+START_TEST(ours_wins_where_the_programs_own_copy_would)
+{
+    for (size_t i = 0; i < HGD_COUNT(ways); i++) {
+        rig_run(ways[i], &output);
+        assert_printed(THEIRS);
+        run_under_us(ways[i]);
+        assert_printed(OURS);
+    }
+}
+END_TEST
+
+START_TEST(every_name_leads_to_one_runtime)
+{
+    run_under_us(
+        WORDS(HERE "probe_7", THEIR("libamdhip64.so"), "libamdhip64.so.6", THEIR("libplugin.so")));
+    assert_printed(OURS OURS_AGAIN OURS_AGAIN OURS_AGAIN);
+}
+END_TEST
+
+START_TEST(a_library_with_a_similar_name_is_left_alone)
+{
+    run_under_us(WORDS(HERE "probe", THEIR("libamdhip64_tools.so")));
+    assert_printed(THEIRS);
+}
+END_TEST
+
+START_TEST(a_rocm_5_program_is_refused_before_main)
+{
+    rig_run(WORDS(HERE "probe_5"), &output);
+    assert_printed(THEIRS);
+    run_under_us(WORDS(HERE "probe_5"));
+    ck_assert_int_ne(output.status, 0);
+    ck_assert_str_eq(output.out, "");
+    assert_holds(output.err, REFUSAL);
+}
+END_TEST
+
+START_TEST(a_program_that_only_tries_rocm_5_can_carry_on)
+{
+    run_under_us(WORDS(HERE "probe", THEIR("libamdhip64.so.5"), "libamdhip64.so.6"));
+    ck_assert_int_eq(output.status, 0);
+    assert_holds(output.out, REFUSAL);
+    assert_holds(output.out, OURS);
+}
+END_TEST
+
+START_TEST(hiprtc_calls_reach_the_programs_own_library)
+{
+    run_under_us(WORDS(HERE "rtc_with"));
+    assert_printed("bound to libamdhip64.so.6\nresult 0, their words\n1 2 3 4 5 6 7 8\n");
+}
+END_TEST
+
+START_TEST(without_libhiprtc_its_calls_fail_and_say_why)
+{
+    run_under_us(WORDS(HERE "rtc_without"));
+    if (strstr(output.out, "the system has libhiprtc"))
+        rig_skip("the system has libhiprtc");
+    assert_printed("bound to libamdhip64.so.6\nresult 11, libhiprtc was not found\n");
+    assert_holds(output.err, "hiprtcLinkAddData needs ROCm's libhiprtc");
+}
+END_TEST
+
+RIG_MAIN(ours_wins_where_the_programs_own_copy_would, every_name_leads_to_one_runtime,
+         a_library_with_a_similar_name_is_left_alone, a_rocm_5_program_is_refused_before_main,
+         a_program_that_only_tries_rocm_5_can_carry_on, hiprtc_calls_reach_the_programs_own_library,
+         without_libhiprtc_its_calls_fail_and_say_why)
