@@ -46,3 +46,15 @@ struct hgd_range *hgd_ranges_any(const struct hgd_ranges *set)
     struct hgd_range **slot = (struct hgd_range **)tfind(set, &set->root, match);
     return slot ? *slot : NULL;
 }
+
+struct hgd_range *hgd_ranges_next(const struct hgd_ranges *set, uint64_t address)
+{
+    struct hgd_range *lowest = NULL;
+    for (uint64_t end = UINT64_MAX; end > address; end = lowest->address) {
+        struct hgd_range *lower = hgd_ranges_find(set, address, end - address);
+        if (!lower)
+            break;
+        lowest = lower;
+    }
+    return lowest;
+}

@@ -19,6 +19,8 @@ int hgd_ranges_add(struct hgd_ranges *set, struct hgd_range *range);
 void hgd_ranges_remove(struct hgd_ranges *set, struct hgd_range *range);
 /* Some member that overlaps the `n_bytes` (not zero) at `address`, or NULL. */
 struct hgd_range *hgd_ranges_find(const struct hgd_ranges *set, uint64_t address, uint64_t n_bytes);
+/* The lowest member that ends above `address`, or NULL. */
+struct hgd_range *hgd_ranges_next(const struct hgd_ranges *set, uint64_t address);
 /* Some member, or NULL if there is none. */
 struct hgd_range *hgd_ranges_any(const struct hgd_ranges *set);
 

@@ -1,10 +1,12 @@
 #include "base/util.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 bool hgd_grow(void *array, size_t *capacity, size_t n, size_t element_size)
@@ -48,4 +50,15 @@ int hgd_thread_start(const char *name, void *(*run)(void *), void *arg)
     pthread_setname_np(thread, name);
     pthread_detach(thread);
     return 0;
+}
+
+int hgd_sealed_memfd(const char *name, uint64_t n_bytes)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && (ftruncate(fd, (off_t)n_bytes) < 0 ||
+                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
 }

@@ -56,3 +56,6 @@ unsigned hgd_n_cores(void);
 
 /* Starts a detached thread that takes no signals. Returns 0 or negative errno. */
 int hgd_thread_start(const char *name, void *(*run)(void *), void *arg);
+
+/* Zeroed, and of a size that no one can change. -1 on failure. */
+int hgd_sealed_memfd(const char *name, uint64_t n_bytes);

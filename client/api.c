@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "client/link.h"
+#include "client/recovery.h"
 #include "client/stream.h"
 
 #include <pthread.h>
@@ -32,6 +33,7 @@ __attribute__((constructor)) static void watch_forks(void)
 hipError_t hgd_api_enter(void)
 {
     hgd_lock();
+    hgd_losses_greet();
     return hgd_link_open();
 }
 

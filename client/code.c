@@ -31,8 +31,11 @@ struct hgd_instance {
     uint32_t module;
 };
 
-/* Which of the worker's module handles are in use. */
-static bool *modules;
+/* By the worker's handle. `code` is NULL for one that is not in use. */
+static struct {
+    struct hgd_code *code;
+    struct hgd_gpu *gpu;
+} *modules;
 static size_t module_capacity;
 
 static hipError_t read_image(const struct hgd_code *code, const struct hgd_gpu *gpu,
@@ -105,7 +108,8 @@ static void unload(struct hgd_instance *instance)
     command.unload_module = instance->module;
     if (hgd_link_is_open())
         (void)hgd_link_send(&command);
-    modules[instance->module] = instance->is_loaded = false;
+    modules[instance->module].code = NULL;
+    instance->is_loaded = false;
 }
 
 hipError_t hgd_code_load(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t *out)
@@ -117,7 +121,7 @@ hipError_t hgd_code_load(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t *o
     struct hgd_instance *instance = &code->instances[gpu->id];
     if (!instance->is_loaded) {
         uint32_t module = 0;
-        while (module < module_capacity && modules[module])
+        while (module < module_capacity && modules[module].code)
             module++;
         if (module == HGD_MAX_MODULES || !HGD_RESERVE(modules, module_capacity, module + 1))
             return hipErrorOutOfMemory;
@@ -125,11 +129,36 @@ hipError_t hgd_code_load(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t *o
         if (err)
             return err;
         instance->module = module;
-        modules[module] = instance->is_loaded = true;
+        instance->is_loaded = true;
+        modules[module].code = code;
+        modules[module].gpu = gpu;
         if (image->has_variables && (err = hgd_variables_link(code, gpu, module)))
             unload(instance);
     }
     *out = instance->module;
+    return err;
+}
+
+static const struct hgd_image *image_of(uint32_t module)
+{
+    return modules[module].code->instances[modules[module].gpu->id].image;
+}
+
+bool hgd_codes_have_state(void)
+{
+    for (uint32_t module = 0; module < module_capacity; module++)
+        if (modules[module].code && image_of(module)->has_variables)
+            return true;
+    return false;
+}
+
+hipError_t hgd_codes_reload(void)
+{
+    hipError_t err = hipSuccess;
+    for (uint32_t module = 0; module < module_capacity && !err; module++)
+        if (modules[module].code)
+            err = send_image(image_of(module), modules[module].gpu, module)
+                      ?: hgd_kernels_rebind(modules[module].code, modules[module].gpu);
     return err;
 }
 

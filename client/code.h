@@ -51,5 +51,8 @@ void hgd_kernels_free(struct hgd_code *code);
 void hgd_variables_hide(struct hgd_code *code);
 void hgd_variables_free(struct hgd_code *code);
 
+/* For code that has been loaded into a new worker. */
+hipError_t hgd_kernels_rebind(struct hgd_code *code, struct hgd_gpu *gpu);
+
 /* Sets the pointers that freshly loaded code expects the runtime to fill in. */
 hipError_t hgd_variables_link(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t module);

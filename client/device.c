@@ -73,14 +73,17 @@ void hgd_gpu_set_current(struct hgd_gpu *gpu)
     current = gpu->id;
 }
 
-hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
+hipError_t hgd_gpu_reopen(const struct hgd_gpu *gpu)
 {
-    if (gpu->is_open)
-        return hipSuccess;
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_OPEN_DEVICE;
     request.open_device = gpu->ordinal;
-    hipError_t err = hgd_link_request(&request, -1, NULL, NULL);
+    return hgd_link_request(&request, -1, NULL, NULL);
+}
+
+hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
+{
+    hipError_t err = gpu->is_open ? hipSuccess : hgd_gpu_reopen(gpu);
     gpu->is_open = !err;
     return err;
 }

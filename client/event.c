@@ -109,6 +109,16 @@ void hgd_event_count_record(struct hgd_event *event)
     event->is_recorded = true;
 }
 
+void hgd_events_write_off(void)
+{
+    for (size_t slot = 0; slot < n_slots; slot++) {
+        if (!is_complete(slots[slot])) {
+            hgd_link_session()->events[slot].n_records = slots[slot]->n_records;
+            hgd_link_session()->events[slot].time_ns = 0;
+        }
+    }
+}
+
 static hipError_t record(struct hgd_event *event, struct hgd_stream *stream, bool external)
 {
     if (stream->cursor.capture)
@@ -260,11 +270,7 @@ static hipError_t synchronize(struct hgd_event *event)
     if (err)
         return err;
     hgd_event_ref(event);
-    uint64_t n_records = event->n_records;
-    const struct hgd_event_state *state = state_of(event);
-    hgd_unlock();
-    err = hgd_link_await(&state->n_records, n_records);
-    hgd_lock();
+    err = hgd_link_wait(&state_of(event)->n_records, event->n_records);
     if (!err && event->shared)
         err = hgd_shared_event_wait(event->shared);
     hgd_event_unref(event);
@@ -300,7 +306,7 @@ static hipError_t measure(float *out_ms, struct hgd_event *start, struct hgd_eve
         return hipErrorInvalidHandle;
     uint64_t start_ns = 0;
     uint64_t stop_ns = 0;
-    hipError_t err = read_time(start, &start_ns) ?: read_time(stop, &stop_ns);
+    hipError_t err = read_time(start, &start_ns) ?: read_time(stop, &stop_ns) ?: hgd_wait_finish();
     if (!err)
         *out_ms = (float)((double)(int64_t)(stop_ns - start_ns) / (double)HGD_NS_PER_MS);
     return err;

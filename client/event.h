@@ -36,3 +36,5 @@ void hgd_event_count_record(struct hgd_event *event);
 hipError_t hgd_event_record(struct hgd_event *event, struct hgd_stream *stream);
 /* hipStreamWaitEvent's work. */
 hipError_t hgd_event_follow(struct hgd_event *event, struct hgd_stream *stream, bool external);
+/* For recovery: declares every record complete. */
+void hgd_events_write_off(void);

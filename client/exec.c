@@ -302,6 +302,47 @@ static hipError_t make_ready(struct hgd_exec *exec)
     return hipErrorInvalidValue;
 }
 
+struct search {
+    uint32_t number;
+    struct hgd_exec *found;
+};
+
+static void match(void *object, void *arg)
+{
+    struct search *search = arg;
+    if (((struct hgd_exec *)object)->number == search->number)
+        search->found = object;
+}
+
+static struct hgd_exec *by_number(uint32_t number)
+{
+    struct search search = { number, NULL };
+    hgd_handle_each(HGD_HANDLE_EXEC, match, &search);
+    return search.found;
+}
+
+bool hgd_exec_is_as_sent(uint32_t number)
+{
+    const struct hgd_exec *exec = by_number(number);
+    return exec && exec->is_current && exec->unsent.n == 0;
+}
+
+hipError_t hgd_exec_resend(uint32_t number)
+{
+    return make_ready(by_number(number));
+}
+
+static void forget_worker(void *exec, void *unused)
+{
+    (void)unused;
+    ((struct hgd_exec *)exec)->is_current = false;
+}
+
+void hgd_execs_forget_worker(void)
+{
+    hgd_handle_each(HGD_HANDLE_EXEC, forget_worker, NULL);
+}
+
 hipError_t hgd_exec_prepare(const struct hgd_params *params)
 {
     return params->op.kind == HGD_OP_KERNEL ? hgd_op_prepare(&params->op) : hipSuccess;

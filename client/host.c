@@ -10,7 +10,8 @@
 
 static struct channel {
     const char *thread_name;
-    bool is_served;
+    bool is_served, is_running;
+    uint64_t n_taken;
 } channels[HGD_HOST_CHANNEL_COUNT] = {
     [HGD_HOST_FUNCTIONS] = { "hip-host-func" },
     [HGD_HOST_TRANSFERS] = { "hip-transfer" },
@@ -21,27 +22,68 @@ static struct hgd_point *expected;
 static size_t n_expected, expected_capacity;
 static bool has_lost_track;
 
-static void *serve(void *arg)
+static _Thread_local bool is_server;
+
+/* A step that was running when the worker was lost is written off with the rest, however it ends.
+ */
+static void run_step(struct channel *channel, struct hgd_job *job)
 {
-    uint32_t index = (uint32_t)((struct channel *)arg - channels);
-    struct hgd_mailbox *mailbox = &hgd_link_session()->mailboxes[index];
+    channel->is_running = true;
+    hgd_unlock();
+    hipError_t err = job->run(job);
+    hgd_lock();
+    channel->is_running = false;
+    if (!hgd_link_is_open() || hgd_link_is_stale())
+        return;
+
     Hgd__Command done = HGD__COMMAND__INIT;
     done.kind_case = HGD__COMMAND__KIND_HOST_STEP_DONE;
-    done.host_step_done = index;
+    done.host_step_done = (uint32_t)(channel - channels);
+    err = err ?: hgd_link_send(&done);
+    if (err && !hgd_link_is_stale())
+        hgd_link_fail(err);
+}
 
-    hipError_t err = hipSuccess;
-    for (uint64_t number = 1; !err && !hgd_link_await_mail(mailbox, number); number++) {
-        struct hgd_job *job = hgd_pointer(mailbox->token);
-        err = job->run(job);
-        hgd_lock();
-        /* Not in a child that the job has forked. */
-        if (!hgd_link_is_open())
-            err = hipErrorNotInitialized;
-        else if ((err = err ?: hgd_link_send(&done)))
-            hgd_link_fail(err);
+static void *serve(void *arg)
+{
+    struct channel *channel = arg;
+    struct hgd_mailbox *mailbox = &hgd_link_session()->mailboxes[channel - channels];
+    is_server = true;
+    hgd_lock();
+    while (hgd_link_is_open()) {
+        /* A program may be waiting for a host function, and making no HIP call. */
+        bool is_held_up = hgd_link_is_stale() && hgd_link_open();
+        if (!is_held_up && mailbox->n_posted > channel->n_taken) {
+            channel->n_taken++;
+            run_step(channel, hgd_pointer(mailbox->token));
+            continue;
+        }
+        uint64_t next = channel->n_taken + 1;
         hgd_unlock();
+        if (is_held_up)
+            nanosleep(&(struct timespec){ .tv_nsec = HGD_NS_PER_MS }, NULL);
+        else
+            (void)hgd_link_await_mail(mailbox, next);
+        hgd_lock();
     }
+    hgd_unlock();
     return NULL;
+}
+
+bool hgd_host_is_caller(void)
+{
+    return is_server;
+}
+
+bool hgd_host_is_running(void)
+{
+    return channels[HGD_HOST_FUNCTIONS].is_running || channels[HGD_HOST_TRANSFERS].is_running;
+}
+
+void hgd_host_forget_worker(void)
+{
+    for (size_t i = 0; i < HGD_COUNT(channels); i++)
+        channels[i].n_taken = hgd_link_session()->mailboxes[i].n_posted;
 }
 
 hipError_t hgd_host_op(struct hgd_job *job, enum hgd_host_channel index, struct hgd_op *out)

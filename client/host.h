@@ -17,3 +17,10 @@ hipError_t hgd_host_op(struct hgd_job *job, enum hgd_host_channel channel, struc
 void hgd_host_expect(struct hgd_point point);
 /* Whether a host step is still to run, which could change pageable memory. */
 bool hgd_host_is_pending(void);
+
+/* Whether the calling thread is one of the channels'. */
+bool hgd_host_is_caller(void);
+/* Whether a step is running just now. */
+bool hgd_host_is_running(void);
+/* For recovery: the steps that have been posted are never run. */
+void hgd_host_forget_worker(void);

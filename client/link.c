@@ -1,9 +1,11 @@
 #include "client/link.h"
 
 #include "base/log.h"
+#include "client/api.h"
 #include "client/device.h"
 #include "client/dial.h"
 #include "client/error.h"
+#include "client/recovery.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -30,6 +32,7 @@ static Hgd__Response *greeting;
 static struct hgd_session *session;
 static struct hgd_ring_end writer;
 static uint64_t n_calls;
+static _Atomic uint32_t n_losses_handled;
 
 static hipError_t start(void)
 {
@@ -63,8 +66,20 @@ static void end(hipError_t err)
         shutdown(daemon_socket, SHUT_RDWR);
 }
 
+bool hgd_link_is_stale(void)
+{
+    /* Partner: the supervisor's hgd_handover_announce. */
+    return atomic_load_explicit(&session->n_losses, memory_order_acquire) !=
+           atomic_load_explicit(&n_losses_handled, memory_order_relaxed);
+}
+
 hipError_t hgd_link_open(void)
 {
+    if (state == OPEN && hgd_link_is_stale()) {
+        hipError_t err = hgd_recover();
+        if (err && !session_error())
+            return err;
+    }
     if (state == OPEN) {
         hipError_t err = session_error();
         if (!err)
@@ -134,7 +149,8 @@ struct hgd_session *hgd_link_session(void)
     return session;
 }
 
-hipError_t hgd_link_request(const Hgd__Request *request, int fd, Hgd__Response **out, int *out_fd)
+static hipError_t request_once(const Hgd__Request *request, int fd, Hgd__Response **out,
+                               int *out_fd)
 {
     struct hgd_fds fds = { { fd }, fd >= 0 };
     Hgd__Response *response = NULL;
@@ -163,16 +179,53 @@ hipError_t hgd_link_request(const Hgd__Request *request, int fd, Hgd__Response *
     return err;
 }
 
+/* The supervisor undoes a request whose worker is lost, so it can simply be made again. */
+hipError_t hgd_link_request(const Hgd__Request *request, int fd, Hgd__Response **out, int *out_fd)
+{
+    for (;;) {
+        uint32_t n_losses = session->n_losses;
+        hipError_t err = request_once(request, fd, out, out_fd);
+        if (err != hipErrorLaunchFailure || session_error() || session->n_losses == n_losses)
+            return err;
+    }
+}
+
+hipError_t hgd_link_resume(uint32_t n_losses, bool had_work)
+{
+    Hgd__Resume resume = HGD__RESUME__INIT;
+    resume.n_losses = n_losses;
+    resume.had_work = had_work;
+    Hgd__Request request = HGD__REQUEST__INIT;
+    request.kind_case = HGD__REQUEST__KIND_RESUME;
+    request.resume = &resume;
+    n_losses_handled = n_losses;
+    n_calls = session->n_replies;
+    return request_once(&request, -1, NULL, NULL);
+}
+
+bool hgd_link_copy_untaken(uint8_t **bytes, size_t *n_bytes)
+{
+    struct hgd_ring_end reader = { &session->ring, session->n_taken, session->n_taken };
+    uint64_t n_untaken = writer.position - reader.position;
+    *n_bytes = HGD_MIN(n_untaken, HGD_RING_BYTES);
+    *bytes = malloc(*n_bytes + 1);
+    session->n_taken = writer.position; /* So that it is never sent twice. */
+    return *bytes && hgd_ring_read(&reader, *bytes, *n_bytes) == (ssize_t)n_untaken;
+}
+
 struct goal {
     const _Atomic uint64_t *counter;
     uint64_t value;
 };
 
-static bool is_settled(const void *arg)
+static bool is_reached(const struct goal *goal)
 {
-    const struct goal *goal = arg;
-    return atomic_load_explicit(goal->counter, memory_order_acquire) >= goal->value ||
-           session_error();
+    return atomic_load_explicit(goal->counter, memory_order_acquire) >= goal->value;
+}
+
+static bool is_settled(const void *goal)
+{
+    return is_reached(goal) || session_error() || hgd_link_is_stale();
 }
 
 static bool spin(const struct goal *goal)
@@ -190,16 +243,34 @@ static bool spin(const struct goal *goal)
     return false;
 }
 
+static void settle(const struct goal *goal)
+{
+    if (is_settled(goal) || spin(goal))
+        return;
+    while (!is_settled(goal))
+        if (!hgd_bell_wait(&session->bell, is_settled, goal, LIVENESS_NS))
+            (void)hgd_link_check();
+}
+
+/* The session's error counts even if the counter is there: that work may be what failed. */
 hipError_t hgd_link_await(const _Atomic uint64_t *counter, uint64_t value)
 {
     struct goal goal = { counter, value };
-    if (!is_settled(&goal) && !spin(&goal)) {
-        while (!is_settled(&goal))
-            if (!hgd_bell_wait(&session->bell, is_settled, &goal, LIVENESS_NS))
-                (void)hgd_link_check();
+    settle(&goal);
+    return session_error() ?: is_reached(&goal) ? hipSuccess : hgd_losses_note();
+}
+
+hipError_t hgd_link_wait(const _Atomic uint64_t *counter, uint64_t value)
+{
+    struct goal goal = { counter, value };
+    hipError_t err = session_error();
+    while (!err && !is_reached(&goal)) {
+        hgd_unlock();
+        settle(&goal);
+        hgd_lock();
+        err = hgd_link_open();
     }
-    /* Even if the counter is there: the work that it counts may be what failed. */
-    return session_error();
+    return err;
 }
 
 hipError_t hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number)
@@ -217,9 +288,9 @@ static void publish(void)
         eventfd_write(doorbell, 1);
 }
 
-static hipError_t send_frame(const uint8_t *bytes, size_t n_bytes)
+hipError_t hgd_link_send_frames(const uint8_t *bytes, size_t n_bytes)
 {
-    for (;;) {
+    while (n_bytes > 0) {
         size_t n = hgd_ring_write(&writer, bytes, n_bytes);
         publish();
         if (n == n_bytes)
@@ -231,6 +302,7 @@ static hipError_t send_frame(const uint8_t *bytes, size_t n_bytes)
         if (err)
             return err;
     }
+    return hipSuccess;
 }
 
 hipError_t hgd_link_send(const Hgd__Command *command)
@@ -249,7 +321,7 @@ hipError_t hgd_link_send(const Hgd__Command *command)
         return hipErrorOutOfMemory;
     memcpy(bytes, &header, sizeof header);
     hgd__command__pack(command, bytes + sizeof header);
-    hipError_t err = send_frame(bytes, n_bytes);
+    hipError_t err = hgd_link_send_frames(bytes, n_bytes);
     if (bytes != small)
         free(bytes);
     return err;
@@ -261,7 +333,7 @@ hipError_t hgd_link_send_launch(const struct hgd_launch *launch)
         struct hgd_frame header;
         struct hgd_launch body;
     } frame = { { HGD_FRAME_LAUNCH, sizeof *launch }, *launch };
-    return send_frame((const uint8_t *)&frame, sizeof frame);
+    return hgd_link_send_frames((const uint8_t *)&frame, sizeof frame);
 }
 
 hipError_t hgd_link_call(const Hgd__Command *command, Hgd__Reply *out)

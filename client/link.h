@@ -31,8 +31,19 @@ hipError_t hgd_link_send_launch(const struct hgd_launch *launch);
 /* For commands that are answered. A reason that comes with an error is logged. */
 hipError_t hgd_link_call(const Hgd__Command *command, Hgd__Reply *out);
 
-/* Blocks until a counter in the session reaches `value`, or the session ends. It neither needs nor
- * lets go of the lock. */
+/* Whether the worker has been lost, and client/recovery.h has yet to deal with it. Needs no lock.
+ */
+bool hgd_link_is_stale(void);
+/* For recovery: what the lost worker never took from the ring, for the caller to free. False if
+ * that cannot be had. */
+bool hgd_link_copy_untaken(uint8_t **bytes, size_t *n_bytes);
+hipError_t hgd_link_resume(uint32_t n_losses, bool had_work);
+hipError_t hgd_link_send_frames(const uint8_t *bytes, size_t n_bytes);
+
+/* Waits until a counter in the session reaches `value`, across the loss of a worker. */
+hipError_t hgd_link_wait(const _Atomic uint64_t *counter, uint64_t value);
+/* The same, but it keeps the lock, and so fails if the worker is lost. */
 hipError_t hgd_link_await(const _Atomic uint64_t *counter, uint64_t value);
-/* The same for a mailbox's step, but it does not notice the daemon's death. */
+/* Blocks until a mailbox has that step, or the session ends or is stale. Called without the lock.
+ */
 hipError_t hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number);

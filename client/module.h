@@ -48,3 +48,8 @@ hipError_t hgd_symbol_find(const void *symbol, struct hgd_gpu *gpu, uint64_t *ad
                            uint64_t *n_bytes);
 /* Whether `pointer` is a variable's host address. Sends nothing. */
 bool hgd_symbol_exists(const void *pointer);
+
+/* For recovery: whether loaded code has variables, which only the worker had. */
+bool hgd_codes_have_state(void);
+/* Loads into a new worker all that the last one had. */
+hipError_t hgd_codes_reload(void);

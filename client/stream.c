@@ -14,7 +14,18 @@
 
 /* Oldest first. One is used again once its work has ended. */
 static TAILQ_HEAD(, hgd_stream) destroyed = TAILQ_HEAD_INITIALIZER(destroyed);
-static uint32_t n_slots;
+static struct hgd_stream **slots;
+static size_t n_slots, slot_capacity;
+
+uint32_t hgd_stream_n_slots(void)
+{
+    return (uint32_t)n_slots;
+}
+
+struct hgd_stream *hgd_stream_from_slot(uint32_t slot)
+{
+    return slots[slot];
+}
 
 static struct hgd_stream *take_slot(void)
 {
@@ -25,9 +36,13 @@ static struct hgd_stream *take_slot(void)
             return stream;
         TAILQ_INSERT_TAIL(&destroyed, stream, link);
     }
-    stream = n_slots < HGD_MAX_STREAMS ? calloc(1, sizeof *stream) : NULL;
-    if (stream)
-        stream->slot = n_slots++;
+    if (n_slots == HGD_MAX_STREAMS || !HGD_RESERVE(slots, slot_capacity, n_slots + 1))
+        return NULL;
+    stream = calloc(1, sizeof *stream);
+    if (stream) {
+        stream->slot = (uint32_t)n_slots;
+        slots[n_slots++] = stream;
+    }
     return stream;
 }
 

@@ -52,6 +52,9 @@ hipError_t hgd_stream_get(hipStream_t handle, struct hgd_stream **out);
 /* A non-blocking stream for the library's own work, which device-wide waits leave out. */
 hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out);
 
+uint32_t hgd_stream_n_slots(void);
+struct hgd_stream *hgd_stream_from_slot(uint32_t slot);
+
 /* hipDeviceReset's share: destroys the program's streams on a device. */
 void hgd_streams_reset(const struct hgd_gpu *gpu);
 
@@ -92,8 +95,8 @@ bool hgd_stream_blocks(const struct hgd_stream *stream, const struct hgd_gpu *gp
 /* hipSuccess, or hipErrorNotReady if hgd_stream_wait would wait. */
 hipError_t hgd_stream_query(const struct hgd_stream *stream);
 
-/* How a call ends that has seen work complete: runs what was left for later, and writes out what
- * kernels have printed. */
+/* How a call ends that has seen work complete: runs what was left for later, and reports lost
+ * work and what kernels have printed. */
 hipError_t hgd_wait_finish(void);
 
 bool hgd_point_reached(struct hgd_point point);

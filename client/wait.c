@@ -1,7 +1,8 @@
 /* Looks at, and waits for, the progress of streams. */
-#include "client/api.h"
+#include "client/host.h"
 #include "client/link.h"
 #include "client/print.h"
+#include "client/recovery.h"
 #include "client/stream.h"
 
 #include <stdlib.h>
@@ -38,16 +39,15 @@ struct hgd_stream *hgd_stream_next_busy(const struct hgd_stream *previous)
 hipError_t hgd_wait_finish(void)
 {
     hgd_later_run();
-    return hgd_print_drain();
+    /* The library's own threads have no one to tell. */
+    return hgd_host_is_caller() ? hipSuccess : hgd_losses_tell() ?: hgd_print_drain();
 }
 
 static hipError_t wait_for_points(const struct hgd_point *points, size_t n_points)
 {
     hipError_t err = hipSuccess;
-    hgd_unlock();
     for (size_t i = 0; i < n_points && !err; i++)
-        err = hgd_link_await(&hgd_link_session()->streams[points[i].slot], points[i].ticket);
-    hgd_lock();
+        err = hgd_link_wait(&hgd_link_session()->streams[points[i].slot], points[i].ticket);
     return err ?: hgd_wait_finish();
 }
 

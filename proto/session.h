@@ -41,6 +41,11 @@ struct hgd_event_state {
 struct hgd_session {
     /* A hipError_t that ends the session. The worker or the supervisor sets it, if it is 0. */
     HGD_OWN_LINE _Atomic uint32_t error;
+    /* How many workers have been lost under this session. The supervisor raises it after `fault`.
+     */
+    _Atomic uint32_t n_losses;
+    /* What the last one blamed on this client's running work, as a hipError_t; or 0. */
+    _Atomic uint32_t fault;
     /* How long a waiting client should spin, given the cores and the other clients. */
     _Atomic uint32_t spin_ns;
     /* Rung for an error, a reply, room in the ring, and every counter. */
@@ -52,18 +57,25 @@ struct hgd_session {
     uint8_t reply[1024];
 
     struct hgd_ring ring;
+    /* The end of the last frame that the worker began to act on. Read only after it is lost. */
+    HGD_OWN_LINE _Atomic uint64_t n_taken;
 
     /* How many of the commands sent to each stream have completed. */
     HGD_OWN_LINE _Atomic uint64_t streams[HGD_MAX_STREAMS];
     struct hgd_event_state events[HGD_MAX_EVENTS];
 };
 
+static inline void hgd_session_wake(struct hgd_session *session)
+{
+    hgd_bell_ring(&session->bell);
+    for (size_t i = 0; i < HGD_COUNT(session->mailboxes); i++)
+        hgd_bell_ring(&session->mailboxes[i].bell);
+}
+
 /* Ends the session with `error` unless it has ended, and wakes whoever waits on it. */
 static inline void hgd_session_fail(struct hgd_session *session, uint32_t error)
 {
     uint32_t none = 0;
     atomic_compare_exchange_strong(&session->error, &none, error);
-    hgd_bell_ring(&session->bell);
-    for (size_t i = 0; i < HGD_COUNT(session->mailboxes); i++)
-        hgd_bell_ring(&session->mailboxes[i].bell);
+    hgd_session_wake(session);
 }

@@ -27,6 +27,8 @@ struct hgd_config hgd_config = {
     .backend = "auto",
     .n_cpu_devices = 1,
     .arena = { UINT64_C(0x200000000000), ARENA_BYTES },
+    .has_spare = true,
+    .kernel_timeout_ms = 600000,
     .ready_fd = -1,
 };
 
@@ -43,6 +45,9 @@ static const char usage[] =
     "  --rocm-library PATH  ROCm's own libamdhip64, if it is not in a usual place\n"
     "  --plain-memory       let the driver choose device addresses\n"
     "  --arena START[,SIZE] the addresses to give out (default 0x200000000000,40T)\n"
+    "  --spare-worker WORD  whether one waits to take over after a fault (default yes)\n"
+    "  --kernel-timeout S   stop work that shows no progress for S seconds; 0 is for never\n"
+    "                       (default 600)\n"
     "  --quiet              do not announce start and stop\n"
     "  --ready-fd N         once ready, write a newline to descriptor N and close it\n"
     "  --check              only check the settings, and print them\n"
@@ -145,6 +150,21 @@ static const char *parse_quiet(const char *value)
     return parse_switch(value, &hgd_config.quiet);
 }
 
+static const char *parse_spare_worker(const char *value)
+{
+    return parse_switch(value, &hgd_config.has_spare);
+}
+
+static const char *parse_kernel_timeout(const char *value)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (*end || !(seconds == 0 || (seconds >= 0.1 && seconds <= 1e9)))
+        return "it must be a number of seconds, at least 0.1, or 0 for no limit";
+    hgd_config.kernel_timeout_ms = (uint64_t)(seconds * 1000);
+    return NULL;
+}
+
 static const char *parse_arena(const char *value)
 {
     struct hgd_range arena = { .n_bytes = ARENA_BYTES };
@@ -174,6 +194,8 @@ static const struct setting {
     { "rocm-library", parse_rocm_library, .is_switch = false },
     { "plain-memory", parse_plain_memory, .is_switch = true },
     { "arena", parse_arena, .is_switch = false },
+    { "spare-worker", parse_spare_worker, .is_switch = false },
+    { "kernel-timeout", parse_kernel_timeout, .is_switch = false },
     { "quiet", parse_quiet, .is_switch = true },
 };
 

@@ -15,6 +15,8 @@ struct hgd_config {
     char *rocm_library; /* NULL for the usual places. */
     bool plain_memory;
     struct hgd_range arena;
+    bool has_spare;
+    uint64_t kernel_timeout_ms; /* 0 for none. */
     bool quiet;
     int ready_fd; /* Or -1. */
 };

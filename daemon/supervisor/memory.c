@@ -1,6 +1,7 @@
 #include "daemon/supervisor/memory.h"
 
 #include "daemon/supervisor/address.h"
+#include "daemon/supervisor/holding.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -10,52 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define KEY_BYTES 16
-
-/* Each holding and each view has a reference. */
-struct memory {
-    uint64_t id;
-    struct hgd_process *worker;
-    const struct hgd_tenant *tenant;
-    uint32_t device;
-    uint64_t n_bytes;
-    bool is_host, is_placed, is_shared;
-    bool exists; /* In the worker. */
-    int fd;
-    uint64_t offset;        /* Of host memory, in that descriptor. */
-    uint64_t address;       /* Where every holder has it, or 0 if each maps it for itself. */
-    struct hgd_range taken; /* Of the arena. The driver may have chosen another address. */
-    uint8_t key[KEY_BYTES];
-    size_t n_refs;
-    struct hgd_order destroy;
-    LIST_ENTRY(memory) link;
-};
-
-/* A client's handle. */
-struct holding {
-    struct hgd_range id; /* The memory's, as a range of one. */
-    struct memory *memory;
-};
-
-/* Memory that a client has mapped into one of its reservations. */
-struct hgd_view {
-    struct hgd_range range;
-    struct memory *memory;
-};
-
 static LIST_HEAD(, memory) memories;
 static uint64_t n_made;
-
-int hgd_sealed_memfd(const char *name, uint64_t n_bytes)
-{
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && (ftruncate(fd, (off_t)n_bytes) < 0 ||
-                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
 
 static uint64_t total(bool is_host, uint32_t device)
 {
@@ -75,6 +32,14 @@ uint64_t hgd_memory_on_device(uint32_t device)
 uint64_t hgd_memory_on_host(void)
 {
     return total(true, 0);
+}
+
+void hgd_memory_lose_worker(const struct hgd_process *worker)
+{
+    struct memory *memory;
+    LIST_FOREACH(memory, &memories, link)
+        if (memory->worker == worker)
+            memory->worker = NULL;
 }
 
 static void memory_free(struct memory *memory)
@@ -102,7 +67,7 @@ static void memory_unref(struct memory *memory)
     if (memory->fd >= 0)
         close(memory->fd);
     memory->is_shared = false;
-    if (!memory->exists) {
+    if (!memory->exists || !memory->worker) {
         memory_free(memory);
         return;
     }
@@ -291,6 +256,19 @@ static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, 
     return has_room ? hipSuccess : hipErrorOutOfMemory;
 }
 
+void hgd_memory_order_create(struct hgd_peer *client, const struct memory *memory, uint64_t address)
+{
+    Hgd__Create *order =
+        hgd_order_init(&client->order, HGD__ORDER__KIND_CREATE, client->id.address)->create;
+    order->memory = memory->id;
+    order->device = memory->device;
+    order->n_bytes = memory->n_bytes;
+    order->host = memory->is_host;
+    order->address = address;
+    order->offset = memory->offset;
+    client->order.fds = (struct hgd_fds){ { memory->fd }, memory->fd >= 0 };
+}
+
 static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
                          struct hgd_fds *fds)
 {
@@ -317,29 +295,20 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
     if (!err && !holding_new(client, memory))
         err = hipErrorOutOfMemory;
     if (!err) {
-        Hgd__Create *order =
-            hgd_order_init(&client->order, HGD__ORDER__KIND_CREATE, client->id.address)->create;
-        order->memory = memory->id;
-        order->device = memory->device;
-        order->n_bytes = memory->n_bytes;
-        order->host = memory->is_host;
-        order->address = memory->taken.address;
-        order->offset = memory->offset;
-        client->order.fds = (struct hgd_fds){ { memory->fd }, memory->is_host };
+        hgd_memory_order_create(client, memory, memory->taken.address);
         hgd_peer_order(client, fds->n > 0 ? on_adopted : on_created);
     }
     memory_unref(memory);
     return err;
 }
 
-static void order_map(struct hgd_peer *client, const struct memory *memory, struct hgd_range range,
-                      void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *))
+void hgd_memory_order_map(struct hgd_peer *client, const struct memory *memory,
+                          struct hgd_range range)
 {
     Hgd__Map *order = hgd_order_init(&client->order, HGD__ORDER__KIND_MAP, client->id.address)->map;
     order->memory = memory->id;
     order->address = range.address;
     order->n_bytes = range.n_bytes;
-    hgd_peer_order(client, done);
 }
 
 static struct hgd_view *view_find(const struct hgd_peer *client, uint64_t address)
@@ -375,7 +344,8 @@ static hipError_t map(struct hgd_peer *client, const Hgd__MapMemory *wish)
     }
     view->memory->n_refs++;
     client->n_device_bytes += view->range.n_bytes;
-    order_map(client, view->memory, view->range, on_mapped);
+    hgd_memory_order_map(client, view->memory, view->range);
+    hgd_peer_order(client, on_mapped);
     return hipSuccess;
 }
 
@@ -462,11 +432,13 @@ static hipError_t open_shared(struct hgd_peer *client, ProtobufCBinaryData key)
         return hipErrorInvalidContext;
     if (!holding_new(client, memory))
         return hipErrorOutOfMemory;
-    if (memory->address)
-        order_map(client, memory, (struct hgd_range){ memory->address, memory->n_bytes },
-                  on_opened);
-    else
+    if (memory->address) {
+        hgd_memory_order_map(client, memory,
+                             (struct hgd_range){ memory->address, memory->n_bytes });
+        hgd_peer_order(client, on_opened);
+    } else {
         describe(client, memory, false);
+    }
     return hipSuccess;
 }
 

@@ -17,5 +17,5 @@ void hgd_holdings_free(struct hgd_peer *client);
 uint64_t hgd_memory_on_device(uint32_t device);
 uint64_t hgd_memory_on_host(void);
 
-/* Zeroed, and of a size that no one can change. -1 on failure. */
-int hgd_sealed_memfd(const char *name, uint64_t n_bytes);
+/* What a lost worker had lives on in its descriptors, if it has any. */
+void hgd_memory_lose_worker(const struct hgd_process *worker);

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "daemon/supervisor/memory.h"
+#include "daemon/supervisor/offence.h"
+#include "daemon/supervisor/spare.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,6 +34,7 @@ static void unref(struct hgd_peer *client)
     if (--client->n_refs > 0)
         return;
     hgd_holdings_free(client);
+    hgd_fds_close(&client->session_fds);
     if (client->session)
         munmap(client->session, sizeof *client->session);
     hgd_ranges_remove(&by_id, &client->id);
@@ -45,8 +48,7 @@ static void on_detached(struct hgd_order *order, const Hgd__Report *report, stru
     unref(HGD_CONTAINER(order, struct hgd_peer, detach));
 }
 
-/* May free the client. `err` is for those of its threads that still wait. */
-static void end(struct hgd_peer *client, hipError_t err)
+void hgd_peer_end(struct hgd_peer *client, hipError_t err)
 {
     if (client->socket < 0)
         return;
@@ -68,7 +70,7 @@ static void expel(struct hgd_peer *client, const char *cause)
 {
     hgd_log("client %" PRIu64 " (pid %d) is disconnected: %s", client->id.address, client->pid,
             cause);
-    end(client, hipErrorUnknown);
+    hgd_peer_end(client, hipErrorUnknown);
 }
 
 void hgd_peer_respond(struct hgd_peer *client, const Hgd__Response *response,
@@ -107,10 +109,10 @@ void hgd_peer_order(struct hgd_peer *client,
 static void turn_away(struct hgd_peer *client, hipError_t err, const char *reason)
 {
     hgd_peer_finish(client, err, reason);
-    end(client, err);
+    hgd_peer_end(client, err);
 }
 
-static void welcome(struct hgd_peer *client, const struct hgd_fds *session)
+static void welcome(struct hgd_peer *client)
 {
     Hgd__Welcome welcome = HGD__WELCOME__INIT;
     welcome.version = HGD_PROTOCOL_VERSION;
@@ -125,7 +127,22 @@ static void welcome(struct hgd_peer *client, const struct hgd_fds *session)
     Hgd__Response response = HGD__RESPONSE__INIT;
     response.welcome = &welcome;
     client->is_welcome = true;
-    hgd_peer_respond(client, &response, session);
+    hgd_peer_respond(client, &response, &client->session_fds);
+}
+
+const char *hgd_peer_attach(struct hgd_peer *client,
+                            void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *))
+{
+    const char *why;
+    client->worker = hgd_process_for(hgd_pool_after_faults(client), &why);
+    if (!client->worker)
+        return why;
+    Hgd__Order *order = hgd_order_init(&client->order, HGD__ORDER__KIND_ATTACH, client->id.address);
+    order->attach = true;
+    order->is_inherited = client->is_welcome;
+    client->order.fds = client->session_fds;
+    hgd_peer_order(client, done);
+    return NULL;
 }
 
 static void attach(struct hgd_peer *client);
@@ -133,50 +150,37 @@ static void attach(struct hgd_peer *client);
 static void on_attached(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
 {
     (void)fds;
-    struct hgd_fds session = client->order.fds;
     bool is_waiting = client->socket >= 0;
     if (is_waiting && !report->error) {
-        welcome(client, &session);
+        welcome(client);
     } else if (is_waiting && client->worker->is_lost && client->worker->findings &&
                !client->has_retried) {
         /* It came as the worker was dying, which is no concern of its. */
         client->has_retried = true;
-        munmap(client->session, sizeof *client->session);
-        client->session = NULL;
-        client->worker = NULL;
         attach(client);
     } else {
         turn_away(client, report->error, report->reason);
     }
-    hgd_fds_close(&session);
 }
 
 static void attach(struct hgd_peer *client)
 {
-    const char *why;
-    struct hgd_process *worker = hgd_process_for(client->tenant->pool, &why);
-    if (!worker) {
+    const char *why = hgd_peer_attach(client, on_attached);
+    if (why)
         turn_away(client, hipErrorNotInitialized, why);
-        return;
-    }
+}
 
+static bool make_session(struct hgd_peer *client)
+{
     size_t n_bytes = sizeof *client->session;
-    struct hgd_fds fds = {
-        { hgd_sealed_memfd("hipgraph-session", n_bytes), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) }, 2
-    };
+    int memory = hgd_sealed_memfd("hipgraph-session", n_bytes);
+    int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    client->session_fds = (struct hgd_fds){ { memory, doorbell }, 2 };
     void *session = MAP_FAILED;
-    if (fds.fd[0] >= 0 && fds.fd[1] >= 0)
-        session = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fd[0], 0);
-    if (session == MAP_FAILED) {
-        hgd_fds_close(&fds);
-        turn_away(client, hipErrorOutOfMemory, "the daemon has no memory or descriptors left");
-        return;
-    }
-    client->session = session;
-    client->worker = worker;
-    hgd_order_init(&client->order, HGD__ORDER__KIND_ATTACH, client->id.address)->attach = true;
-    client->order.fds = fds;
-    hgd_peer_order(client, on_attached);
+    if (memory >= 0 && doorbell >= 0)
+        session = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    client->session = session == MAP_FAILED ? NULL : session;
+    return client->session;
 }
 
 static void greet(struct hgd_peer *client, const Hgd__Hello *hello)
@@ -191,7 +195,10 @@ static void greet(struct hgd_peer *client, const Hgd__Hello *hello)
         return;
     }
     snprintf(client->program, sizeof client->program, "%s", hello->program);
-    attach(client);
+    if (make_session(client))
+        attach(client);
+    else
+        turn_away(client, hipErrorOutOfMemory, "the daemon has no memory or descriptors left");
 }
 
 static void relay(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
@@ -209,7 +216,7 @@ static void serve(struct hgd_peer *client, const Hgd__Request *request, struct h
     Hgd__Request__KindCase kind = request->kind_case;
     uint64_t id = client->id.address;
     client->n_requests++;
-    if (client->order.is_pending) {
+    if (client->order.is_pending || client->handover.awaits_ghost) {
         expel(client, "it sent a request before its last was answered");
     } else if ((kind == HGD__REQUEST__KIND_HELLO) == client->is_welcome) {
         expel(client, "its first request, and no other, must be a hello");
@@ -219,6 +226,9 @@ static void serve(struct hgd_peer *client, const Hgd__Request *request, struct h
         hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, id)->open_device =
             request->open_device;
         hgd_peer_order(client, relay);
+        hgd_spare_note_use(request->open_device);
+    } else if (kind == HGD__REQUEST__KIND_RESUME) {
+        hgd_handover_resume(client, request->resume);
     } else if (kind == HGD__REQUEST__KIND_FREE_BYTES) {
         hgd_order_init(&client->order, HGD__ORDER__KIND_FREE_BYTES, id)->free_bytes =
             request->free_bytes;
@@ -243,11 +253,17 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         hgd_fds_close(&fds);
         hgd__request__free_unpacked(request, NULL);
     } else if (err == -ECONNRESET) {
-        end(client, hipErrorDeinitialized);
+        hgd_peer_end(client, hipErrorDeinitialized);
     } else if (err != -EAGAIN) {
         expel(client, strerror(-err));
     }
     unref(client);
+}
+
+void hgd_peer_listen(struct hgd_peer *client, bool listens)
+{
+    if (client->socket >= 0)
+        uv_poll_start(client->poll, listens ? UV_READABLE : 0, on_readable);
 }
 
 void hgd_peer_accept(int socket)
@@ -278,21 +294,13 @@ void hgd_peer_accept(int socket)
     }
     TAILQ_INSERT_TAIL(&hgd_peers, client, link);
     client->poll->data = client;
-    uv_poll_start(client->poll, UV_READABLE, on_readable);
-}
-
-void hgd_peers_lose_worker(const struct hgd_process *worker, hipError_t err)
-{
-    struct hgd_peer *client;
-    TAILQ_FOREACH(client, &hgd_peers, link)
-        if (client->worker == worker && client->is_welcome)
-            end(client, err);
+    hgd_peer_listen(client, true);
 }
 
 void hgd_peers_stop(void)
 {
     for (struct hgd_peer *client = TAILQ_FIRST(&hgd_peers), *next; client; client = next) {
         next = TAILQ_NEXT(client, link);
-        end(client, hipErrorDeinitialized);
+        hgd_peer_end(client, hipErrorDeinitialized);
     }
 }

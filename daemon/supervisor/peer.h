@@ -2,6 +2,7 @@
  * end. It is kept, with all that it holds, until its worker has finished with it. */
 #pragma once
 
+#include "daemon/supervisor/handover.h"
 #include "daemon/supervisor/process.h"
 #include "proto/session.h"
 
@@ -10,11 +11,13 @@ struct hgd_peer {
     pid_t pid;
     char program[256];
     struct hgd_tenant *tenant;
-    struct hgd_process *worker; /* From its hello on. */
+    struct hgd_process *worker; /* From its hello on, except just after one is lost. */
 
     int socket;      /* -1 once the connection has ended. */
     uv_poll_t *poll; /* It outlives the client until libuv has closed it. */
     struct hgd_session *session;
+    struct hgd_fds session_fds;
+    struct hgd_handover handover;
     bool is_welcome, has_retried;
     size_t n_refs; /* The connection, and each pending order. */
 
@@ -47,6 +50,12 @@ void hgd_peer_finish(struct hgd_peer *client, hipError_t err, const char *reason
 void hgd_peer_order(struct hgd_peer *client,
                     void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *));
 
-/* These end sessions with an error. */
-void hgd_peers_lose_worker(const struct hgd_process *worker, hipError_t err);
+/* Has its pool's worker attach the session, or else returns why not. */
+const char *hgd_peer_attach(struct hgd_peer *client,
+                            void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *));
+/* While it is deaf, its requests wait in its socket. */
+void hgd_peer_listen(struct hgd_peer *client, bool listens);
+
+/* These end sessions with an error. The first may free the client. */
+void hgd_peer_end(struct hgd_peer *client, hipError_t err);
 void hgd_peers_stop(void);

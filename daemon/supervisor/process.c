@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "daemon/supervisor/config.h"
+#include "daemon/supervisor/offence.h"
 #include "daemon/supervisor/peer.h"
+#include "daemon/supervisor/spare.h"
 #include "daemon/worker/worker.h"
 
 #include <assert.h>
@@ -90,7 +92,7 @@ static void lose(struct hgd_process *worker, const char *reason)
     Hgd__Report report = HGD__REPORT__INIT;
     report.error = worker->findings ? hipErrorLaunchFailure : hipErrorNotInitialized;
     report.reason = (char *)reason;
-    hgd_peers_lose_worker(worker, report.error);
+    hgd_handover_announce(worker);
     /* What is done may give further orders. */
     for (;;) {
         TAILQ_CONCAT(&worker->unanswered, &worker->unsent, link);
@@ -100,6 +102,7 @@ static void lose(struct hgd_process *worker, const char *reason)
         TAILQ_REMOVE(&worker->unanswered, order, link);
         finish(order, &report, &(struct hgd_fds){ 0 });
     }
+    hgd_handover_start(worker);
     if (!hgd_machine && !is_stopping)
         on_found(false);
 }
@@ -131,6 +134,13 @@ static int take_report(struct hgd_process *worker)
         hgd_fds_close(&fds);
         take_findings(worker, report);
         return 0;
+    }
+
+    if (report->id == 0) {
+        hgd_offence_record(worker, report);
+        hgd_fds_close(&fds);
+        hgd__report__free_unpacked(report, NULL);
+        return -ECONNRESET;
     }
 
     struct hgd_order *order = TAILQ_FIRST(&worker->unanswered);
@@ -192,6 +202,7 @@ static void on_exited(uv_process_t *child, int64_t status, int signal)
     else if (!is_stopping)
         hgd_log("worker %d of pool %s has ended with status %d", child->pid, pool, (int)status);
     lose(worker, "the daemon's worker has ended");
+    hgd_handover_note_exit(worker);
     LIST_REMOVE(worker, link);
     uv_close((uv_handle_t *)child, on_closed);
 }
@@ -228,6 +239,7 @@ static int send_start(int socket)
     start.n_cpu_devices = hgd_config.n_cpu_devices;
     start.rocm_library = hgd_config.rocm_library ?: start.rocm_library;
     start.plain_memory = hgd_config.plain_memory;
+    start.kernel_timeout_ms = hgd_config.kernel_timeout_ms;
     Hgd__Order order = HGD__ORDER__INIT;
     order.kind_case = HGD__ORDER__KIND_START;
     order.start = &start;
@@ -300,6 +312,16 @@ int hgd_processes_start(void (*found)(bool))
     return spawn(NULL, &first);
 }
 
+struct hgd_process *hgd_process_spare(bool may_start)
+{
+    struct hgd_process *worker = LIST_FIRST(&hgd_processes);
+    while (worker && (worker->pool || worker->is_lost))
+        worker = LIST_NEXT(worker, link);
+    if (!worker && may_start && !is_stopping && spawn(NULL, &worker) < 0)
+        return NULL;
+    return worker;
+}
+
 struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why)
 {
     if (pool->worker)
@@ -313,15 +335,14 @@ struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why)
         *why = "a daemon that runs kernels on the CPU serves other users only if it is root";
         return NULL;
     }
-    struct hgd_process *worker = LIST_FIRST(&hgd_processes);
-    while (worker && (worker->pool || worker->is_lost || changes_user))
-        worker = LIST_NEXT(worker, link);
+    struct hgd_process *worker = changes_user ? NULL : hgd_process_spare(false);
     int err = worker ? 0 : spawn(changes_user ? pool : NULL, &worker);
     if (err || !worker) {
         hgd_log("cannot start a worker for pool %s: %s", pool->name, strerror(-err));
         *why = "the daemon cannot start a worker";
         return NULL;
     }
+    hgd_spare_renew_soon();
     worker->pool = pool;
     return pool->worker = worker;
 }

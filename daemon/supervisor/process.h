@@ -31,7 +31,7 @@ struct hgd_process {
     uv_poll_t poll;
     int socket;
     int n_handles;
-    struct hgd_pool *pool;    /* NULL for the first worker, until a pool adopts it. */
+    struct hgd_pool *pool;    /* NULL for the spare, until a pool adopts it. */
     Hgd__Report *findings;    /* Its back end and devices, once it has started. */
     bool is_lost, has_exited; /* Being lost comes first. */
     TAILQ_HEAD(, hgd_order) unsent, unanswered;
@@ -52,6 +52,8 @@ int hgd_processes_start(void (*found)(bool));
 /* Lets go of every worker. Each has exited by the time the loop ends. */
 void hgd_processes_stop(void);
 
+/* The worker that no pool has yet, or NULL. */
+struct hgd_process *hgd_process_spare(bool may_start);
 /* The pool's worker, which may still be starting; or NULL, and why. */
 struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why);
 

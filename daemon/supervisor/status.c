@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static const char *const plain_memory_losses[] = {
+    "keeping memory when a worker is replaced after a fault",
     "virtual memory management (hipMemCreate, hipMemMap)",
     "allocating in a capture or a graph without asking the daemon",
     "freeing memory without waiting for the pool's running kernels",
@@ -69,6 +70,7 @@ static json_t *describe_client(const struct hgd_peer *client)
     json_object_set_new(out, "program", text(client->program));
     json_object_set_new(out, "tenant", text(client->tenant->name));
     json_object_set_new(out, "worker", number(client->worker->child.pid));
+    json_object_set_new(out, "worker_losses", number(client->handover.n_losses));
     json_object_set_new(out, "connected", json_boolean(client->socket >= 0));
     json_object_set_new(out, "memory_bytes", number(client->n_device_bytes));
     json_object_set_new(out, "host_bytes", number(client->n_host_bytes));
@@ -94,7 +96,8 @@ json_t *hgd_status_for(uid_t asker)
     const struct hgd_process *worker;
     LIST_FOREACH(worker, &hgd_processes, link)
         if (!worker->is_lost && (sees_all || (tenant && worker->pool == tenant->pool)))
-            json_array_insert_new(workers, 0, describe_worker(worker));
+            json_array_insert_new(workers, worker->pool ? 0 : json_array_size(workers),
+                                  describe_worker(worker));
 
     json_t *clients = json_array();
     const struct hgd_peer *client;

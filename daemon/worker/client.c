@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 
 static struct hgd_ranges attached;
-static LIST_HEAD(, hgd_client) clients;
+struct hgd_client_list hgd_clients;
 static size_t n_clients;
 static SLIST_HEAD(, hgd_client) with_news;
 
@@ -44,6 +44,7 @@ hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds)
         .id = { order->client, 1 }, .n_refs = 1, .inbox.doorbell = -1, .usage = HGD__USAGE__INIT
     };
     client->usage.client = order->client;
+    client->is_inherited = client->inbox.awaits_resume = order->is_inherited;
     for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
         TAILQ_INIT(&client->channels[channel].due);
 
@@ -56,7 +57,7 @@ hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds)
         client_free(client);
         return hipErrorOutOfMemory;
     }
-    LIST_INSERT_HEAD(&clients, client, link);
+    LIST_INSERT_HEAD(&hgd_clients, client, link);
     n_clients++;
     hgd_order_finish(order->id, hipSuccess);
     return hipSuccess;
@@ -66,6 +67,17 @@ struct hgd_client *hgd_client_find(uint64_t id)
 {
     struct hgd_range *found = hgd_ranges_find(&attached, id, 1);
     return found ? HGD_CONTAINER(found, struct hgd_client, id) : NULL;
+}
+
+void hgd_client_resume(struct hgd_client *client)
+{
+    if (!client->inbox.awaits_resume)
+        return;
+    const struct hgd_session *session = client->session;
+    client->n_replies = session->n_replies;
+    for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
+        client->channels[channel].n_posted = session->mailboxes[channel].n_posted;
+    hgd_inbox_take_over(client);
 }
 
 static void end(struct hgd_client *client)
@@ -108,13 +120,6 @@ void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *caus
     end(client);
 }
 
-void hgd_clients_fail(hipError_t err)
-{
-    struct hgd_client *client;
-    LIST_FOREACH(client, &clients, link)
-        hgd_session_fail(client->session, err);
-}
-
 hipError_t hgd_clients_report_usage(const Hgd__Order *order)
 {
     Hgd__Report report = HGD__REPORT__INIT;
@@ -124,7 +129,7 @@ hipError_t hgd_clients_report_usage(const Hgd__Order *order)
         return hipErrorOutOfMemory;
 
     struct hgd_client *client;
-    LIST_FOREACH(client, &clients, link) {
+    LIST_FOREACH(client, &hgd_clients, link) {
         if (client->n_tracks > 0) {
             client->usage.busy_ns += hgd_pass_ns - client->busy_since_ns;
             client->busy_since_ns = hgd_pass_ns;

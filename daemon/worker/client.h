@@ -30,6 +30,7 @@ struct hgd_inbox {
     uint8_t *body;
     size_t body_capacity;
     bool is_watched, is_paused;
+    bool awaits_resume;
     uint64_t active_ns;
     uint32_t spin_ns;
     TAILQ_ENTRY(hgd_client) link;
@@ -44,7 +45,9 @@ struct hgd_channel {
 struct hgd_client {
     struct hgd_range id; /* As a range of one. */
     size_t n_refs;
-    bool has_ended; /* It failed or left: nothing more is read, started or published. */
+    bool has_ended;    /* It failed or left: nothing more is read, started or published. */
+    bool is_inherited; /* Its counters go on from where another worker left them. */
+    bool is_suspect;
     uint64_t detach_order;
     struct hgd_session *session;
     struct hgd_inbox inbox;
@@ -74,11 +77,16 @@ struct hgd_client {
     LIST_ENTRY(hgd_client) link;
 };
 
+LIST_HEAD(hgd_client_list, hgd_client);
+extern struct hgd_client_list hgd_clients;
+
 /* These two report unless they return an error. */
 hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds);
 hipError_t hgd_clients_report_usage(const Hgd__Order *order);
 /* NULL once it is detached. */
 struct hgd_client *hgd_client_find(uint64_t id);
+/* Takes up an inherited session as the client has left it. */
+void hgd_client_resume(struct hgd_client *client);
 void hgd_client_detach(struct hgd_client *client, uint64_t order);
 
 static inline struct hgd_client *hgd_client_ref(struct hgd_client *client)
@@ -91,7 +99,6 @@ void hgd_client_unref(struct hgd_client *client);
 
 /* Ends the session with `err`, and logs the cause. The caller holds a reference. */
 void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *cause);
-void hgd_clients_fail(hipError_t err);
 
 /* NULL unless the client has opened that device. */
 struct hgd_unit *hgd_client_unit(const struct hgd_client *client, uint32_t ordinal);

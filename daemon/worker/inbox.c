@@ -1,6 +1,7 @@
 #include "daemon/worker/inbox.h"
 
 #include "daemon/worker/command.h"
+#include "daemon/worker/fault.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/track.h"
 
@@ -23,7 +24,7 @@ static int doorbells;
 static void watch(struct hgd_client *client)
 {
     struct hgd_inbox *inbox = &client->inbox;
-    if (inbox->is_watched || inbox->is_paused || client->has_ended)
+    if (inbox->is_watched || inbox->is_paused || inbox->awaits_resume || client->has_ended)
         return;
     inbox->is_watched = true;
     inbox->active_ns = hgd_now_ns();
@@ -104,6 +105,17 @@ void hgd_inbox_resume(struct hgd_client *client)
     hgd_client_unref(client);
 }
 
+void hgd_inbox_take_over(struct hgd_client *client)
+{
+    struct hgd_inbox *inbox = &client->inbox;
+    uint64_t position = client->session->ring.n_written;
+    inbox->reader.position = inbox->reader.limit = inbox->released = position;
+    client->session->n_taken = position;
+    hgd_ring_release(&inbox->reader);
+    inbox->awaits_resume = false;
+    watch(client);
+}
+
 static int take(struct hgd_inbox *inbox, void *to, size_t n_wanted)
 {
     ssize_t n = hgd_ring_read(&inbox->reader, to, n_wanted);
@@ -135,10 +147,20 @@ static int receive(struct hgd_inbox *inbox)
                ?: (n_have + n_next < inbox->frame.n_bytes ? -EAGAIN : 0);
 }
 
+/* What a worker leaves unread as it winds down, the next one gets. But a client that is running a
+ * host step has yet to say that it is done. */
+static bool is_heard(const struct hgd_client *client)
+{
+    bool is_needed = !hgd_fault_is_pending;
+    for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
+        is_needed = is_needed || !TAILQ_EMPTY(&client->channels[channel].due);
+    return is_needed && !client->has_ended;
+}
+
 static void serve(struct hgd_client *client)
 {
     struct hgd_inbox *inbox = &client->inbox;
-    for (int i = 0; i < FRAMES_PER_TURN && !inbox->is_paused && !client->has_ended; i++) {
+    for (int i = 0; i < FRAMES_PER_TURN && !inbox->is_paused && is_heard(client); i++) {
         int err = receive(inbox);
         if (err == -ENOMEM)
             hgd_client_fail(client, hipErrorOutOfMemory, "there is no memory for its command");
@@ -149,6 +171,9 @@ static void serve(struct hgd_client *client)
         client->usage.n_commands++;
         client->usage.n_command_bytes += inbox->n_received;
         inbox->n_received = 0;
+        /* Before the driver hears of it. Its partner reads it once this process is gone. */
+        atomic_store_explicit(&client->session->n_taken, inbox->reader.position,
+                              memory_order_relaxed);
         hgd_command_run(client, &inbox->frame, inbox->body);
         hgd_tasks_run();
         if (inbox->body_capacity > MAX_KEPT_BODY_BYTES)
@@ -172,7 +197,7 @@ static void serve(struct hgd_client *client)
 
 static bool try_unwatch(struct hgd_client *client)
 {
-    if (!client->has_ended && !hgd_ring_unwatch(&client->inbox.reader))
+    if (!hgd_ring_unwatch(&client->inbox.reader) && is_heard(client))
         return false;
     unlist(client);
     return true;
@@ -183,7 +208,7 @@ bool hgd_inboxes_poll(void)
     bool any = false;
     for (struct hgd_client *client = TAILQ_FIRST(&watched), *next; client; client = next) {
         next = TAILQ_NEXT(client, inbox.link);
-        if (!client->has_ended && !hgd_ring_is_empty(&client->inbox.reader)) {
+        if (is_heard(client) && !hgd_ring_is_empty(&client->inbox.reader)) {
             serve(client);
             hgd_tracks_signal();
             any = true;

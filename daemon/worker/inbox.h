@@ -18,3 +18,5 @@ void hgd_inbox_resume(struct hgd_client *client);
 bool hgd_inboxes_poll(void);
 /* Before sleeping. False if a command has just come. */
 bool hgd_inboxes_unwatch(void);
+/* Starts to read an inherited ring, after all that it holds. */
+void hgd_inbox_take_over(struct hgd_client *client);

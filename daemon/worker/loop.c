@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "daemon/worker/chore.h"
+#include "daemon/worker/fault.h"
 #include "daemon/worker/inbox.h"
 #include "daemon/worker/track.h"
 #include "daemon/worker/watch.h"
@@ -64,14 +65,6 @@ uint32_t hgd_loop_spin_ns(size_t n_spinners)
     return n_spinners < n_cores ? GPU_SPIN_NS : 0;
 }
 
-void hgd_loop_exit(hipError_t fault)
-{
-    if (fault)
-        hgd_clients_fail(fault);
-    /* Exit handlers would tear the driver down under running chores and kernels. */
-    _exit(fault ? EXIT_FAILURE : EXIT_SUCCESS);
-}
-
 /* Returns whether anything happened. */
 static bool pass(void)
 {
@@ -80,6 +73,7 @@ static bool pass(void)
     worked |= hgd_watches_poll();
     worked |= hgd_inboxes_poll();
     hgd_chores_poll();
+    hgd_fault_poll();
     worked |= hgd_tasks_run();
     hgd_tracks_signal();
     hgd_clients_notify();
@@ -93,9 +87,11 @@ static bool rest(uint64_t idle_ns)
     atomic_thread_fence(memory_order_seq_cst);
     bool worked = pass();
     if (!worked && hgd_inboxes_unwatch()) {
+        uint64_t nap_ns = hgd_fault_patience_ns();
         if ((hgd_tracks_are_busy() && !hgd_backend->wakes) || hgd_watches_are_pending() ||
-            hgd_chores_are_waiting()) {
-            uint64_t nap_ns = HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);
+            hgd_chores_are_waiting())
+            nap_ns = HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);
+        if (nap_ns > 0) {
             timerfd_settime(alarm_fd, 0, &(struct itimerspec){ .it_value = hgd_timespec(nap_ns) },
                             NULL);
         }

@@ -20,6 +20,3 @@ void hgd_loop_wake(void);
 /* How long to spin for something, with `n_spinners` threads doing the same; 0 if they would take
  * the cores from those that they wait for. */
 uint32_t hgd_loop_spin_ns(size_t n_spinners);
-
-/* Ends the process. If `fault` is not hipSuccess, every client gets it first. */
-_Noreturn void hgd_loop_exit(hipError_t fault);

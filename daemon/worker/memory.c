@@ -44,7 +44,7 @@ struct making {
     struct hgd_client *client;
     struct memory *memory;
     struct hgd_range range; /* With address 0 if it is to stay unmapped. */
-    bool creates, has_retried;
+    bool creates, imports, has_retried;
     int fd;
     uint64_t offset;
     uint64_t order;
@@ -173,6 +173,8 @@ static hipError_t create(struct making *making)
 {
     struct memory *memory = making->memory;
     struct hgd_device *device = memory->unit->device;
+    if (memory->kind == PLACED && making->imports)
+        return hgd_backend->memory_import(device, making->fd, memory->n_bytes, &memory->placed);
     if (memory->kind == PLACED)
         return hgd_backend->memory_create(device, memory->n_bytes, &memory->placed, &making->fd);
     if (memory->kind == PLAIN)
@@ -273,7 +275,8 @@ hipError_t hgd_memory_create(struct hgd_client *client, const Hgd__Order *order,
                                .range = { wish->address, wish->n_bytes },
                                .creates = true,
                                .offset = wish->offset,
-                               .fd = wish->host ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1 };
+                               .imports = fd >= 0,
+                               .fd = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1 };
     start_making(making, client, order);
     return hipSuccess;
 }

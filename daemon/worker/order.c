@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int supervisor;
 
@@ -21,10 +22,10 @@ void hgd_order_report(const Hgd__Report *report, int fd)
     while ((err = hgd_packet_send(supervisor, &report->base, &fds)) == -EAGAIN)
         poll(&(struct pollfd){ .fd = supervisor, .events = POLLOUT }, 1, -1);
     if (err == -EPIPE || err == -ECONNRESET)
-        hgd_loop_exit(hipSuccess);
+        _exit(EXIT_SUCCESS);
     if (err) {
         hgd_log("a worker cannot reach the supervisor: %s", strerror(-err));
-        hgd_loop_exit(hipErrorOperatingSystem);
+        _exit(EXIT_FAILURE);
     }
 }
 
@@ -86,11 +87,17 @@ static hipError_t obey(const Hgd__Order *order, const struct hgd_fds *fds)
     }
 
     struct hgd_client *client = hgd_client_find(order->client);
+    if (order->client == 0 && order->kind_case == HGD__ORDER__KIND_OPEN_DEVICE)
+        return hgd_unit_open(NULL, order);
     if (!client)
         return hipErrorInvalidContext;
     switch (order->kind_case) {
     case HGD__ORDER__KIND_DETACH:
         hgd_client_detach(client, order->id);
+        return hipSuccess;
+    case HGD__ORDER__KIND_RESUME:
+        hgd_client_resume(client);
+        hgd_order_finish(order->id, hipSuccess);
         return hipSuccess;
     case HGD__ORDER__KIND_OPEN_DEVICE:
         return hgd_unit_open(client, order);
@@ -115,10 +122,10 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     if (failure == -EAGAIN)
         return;
     if (failure == -ECONNRESET)
-        hgd_loop_exit(hipSuccess);
+        _exit(EXIT_SUCCESS);
     if (failure) {
         hgd_log("a worker cannot read its orders: %s", strerror(-failure));
-        hgd_loop_exit(hipErrorOperatingSystem);
+        _exit(EXIT_FAILURE);
     }
 
     hipError_t err = obey(order, &fds);

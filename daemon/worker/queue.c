@@ -4,8 +4,13 @@
 
 struct hgd_queue *hgd_queue_get(struct hgd_client *client, struct hgd_queues *queues, uint32_t slot)
 {
-    if (HGD_RESERVE(queues->slots, queues->capacity, (size_t)slot + 1))
-        return &queues->slots[slot];
+    if (HGD_RESERVE(queues->slots, queues->capacity, (size_t)slot + 1)) {
+        struct hgd_queue *queue = &queues->slots[slot];
+        if (client->is_inherited && queue->n_given == 0)
+            queue->n_given = queues == &client->streams ? client->session->streams[slot]
+                                                        : client->session->events[slot].n_records;
+        return queue;
+    }
     hgd_client_fail(client, hipErrorOutOfMemory, "there is no memory for its streams and events");
     return NULL;
 }

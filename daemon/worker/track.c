@@ -1,7 +1,7 @@
 #include "daemon/worker/track.h"
 
-#include "base/log.h"
 #include "daemon/worker/client.h"
+#include "daemon/worker/fault.h"
 #include "daemon/worker/loop.h"
 
 #include <stdlib.h>
@@ -12,19 +12,12 @@
 static TAILQ_HEAD(, hgd_track) busy = TAILQ_HEAD_INITIALIZER(busy);
 static bool owes_signals;
 
-static _Noreturn void abandon(const struct hgd_track *track, hipError_t fault)
-{
-    hgd_log("device %u has failed with HIP error %d, which ends its worker", track->unit->ordinal,
-            fault);
-    hgd_loop_exit(fault);
-}
-
 static void check_health(struct hgd_track *track)
 {
     track->checked_ns = hgd_pass_ns;
     hipError_t fault = hgd_backend->health(track->lane);
     if (fault)
-        abandon(track, fault);
+        hgd_fault_abandon(track->unit, fault);
 }
 
 static void signal_end(struct hgd_track *track)
@@ -34,7 +27,7 @@ static void signal_end(struct hgd_track *track)
     track->n_signalled = track->n_submitted;
     hipError_t err = hgd_backend->signal(track->lane, track->n_submitted);
     if (err) /* We could never tell when its memory is safe to reuse. */
-        abandon(track, err);
+        hgd_fault_abandon(track->unit, err);
 }
 
 static void append(struct hgd_track *track, struct hgd_task *task)
@@ -109,7 +102,7 @@ static void start_chain(struct hgd_task *task)
     TAILQ_INSERT_TAIL(&busy, track, link);
     unit->n_busy_tracks++;
     track->client = client;
-    track->checked_ns = hgd_pass_ns;
+    track->checked_ns = track->progressed_ns = hgd_pass_ns;
     client->last_track = track;
     if (client->n_tracks++ == 0)
         client->busy_since_ns = hgd_pass_ns;
@@ -181,10 +174,11 @@ bool hgd_tracks_poll(void)
         next = TAILQ_NEXT(track, link);
         if (reap(track)) {
             any = true;
-            track->checked_ns = hgd_pass_ns;
+            track->checked_ns = track->progressed_ns = hgd_pass_ns;
             admit(track->unit);
         } else if (hgd_backend->wakes || hgd_pass_ns - track->checked_ns >= HEALTH_INTERVAL_NS) {
             check_health(track);
+            hgd_fault_check_time(track);
         }
     }
     return any;
@@ -203,4 +197,9 @@ void hgd_tracks_signal(void)
 bool hgd_tracks_are_busy(void)
 {
     return !TAILQ_EMPTY(&busy);
+}
+
+struct hgd_track *hgd_track_next_busy(const struct hgd_track *previous)
+{
+    return previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&busy);
 }

@@ -13,7 +13,8 @@ struct hgd_track {
     uint32_t n_submitted, n_signalled;
     struct hgd_client *client; /* NULL while idle. */
     struct hgd_task_list tasks;
-    uint64_t checked_ns; /* When it last showed signs of life. */
+    uint64_t checked_ns;    /* When it last showed signs of life, */
+    uint64_t progressed_ns; /* and when it last began or ended some work. */
     TAILQ_ENTRY(hgd_track) link;
 };
 
@@ -29,3 +30,5 @@ bool hgd_tracks_poll(void);
 /* Makes sure that the end of all submitted work will be seen. */
 void hgd_tracks_signal(void);
 bool hgd_tracks_are_busy(void);
+/* Pass NULL to get the first. */
+struct hgd_track *hgd_track_next_busy(const struct hgd_track *previous);

@@ -5,7 +5,6 @@
 #include "daemon/worker/memory.h"
 #include "daemon/worker/order.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -56,12 +55,10 @@ struct hgd_unit *hgd_unit_get(uint32_t ordinal)
 /* A sealed memfd, like all other host memory that a back end is given. */
 static hipError_t make_words(struct hgd_unit *unit, struct hgd_device *device)
 {
-    int fd = memfd_create("hipgraph-words", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = hgd_sealed_memfd("hipgraph-words", WORDS_BYTES);
     if (fd < 0)
         return hipErrorOutOfMemory;
-    void *words = MAP_FAILED;
-    if (ftruncate(fd, WORDS_BYTES) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        words = mmap(NULL, WORDS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *words = mmap(NULL, WORDS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     hipError_t err = hipErrorOutOfMemory;
     if (words != MAP_FAILED) {
         err = hgd_backend->host_register(device, words, WORDS_BYTES, &unit->words_address);
@@ -92,9 +89,11 @@ static void open_done(struct hgd_chore *chore)
     }
     for (struct hgd_opening *opening; (opening = SLIST_FIRST(&unit->openings));) {
         SLIST_REMOVE_HEAD(&unit->openings, link);
-        opening->client->has_unit[unit->ordinal] = !err;
         hgd_order_finish(opening->order, err);
-        hgd_client_unref(opening->client);
+        if (opening->client) {
+            opening->client->has_unit[unit->ordinal] = !err;
+            hgd_client_unref(opening->client);
+        }
         free(opening);
     }
 }
@@ -105,7 +104,8 @@ hipError_t hgd_unit_open(struct hgd_client *client, const Hgd__Order *order)
         return hipErrorInvalidDevice;
     struct hgd_unit *unit = &hgd_units[order->open_device];
     if (unit->device) {
-        client->has_unit[unit->ordinal] = true;
+        if (client)
+            client->has_unit[unit->ordinal] = true;
         hgd_order_finish(order->id, hipSuccess);
         return hipSuccess;
     }
@@ -115,7 +115,7 @@ hipError_t hgd_unit_open(struct hgd_client *client, const Hgd__Order *order)
         return hipErrorOutOfMemory;
     *opening = (struct hgd_opening){ .chore = { .run = open_run, .done = open_done },
                                      .unit = unit,
-                                     .client = hgd_client_ref(client),
+                                     .client = client ? hgd_client_ref(client) : NULL,
                                      .order = order->id };
     if (SLIST_EMPTY(&unit->openings))
         hgd_chore_start(&opening->chore);

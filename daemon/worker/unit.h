@@ -44,5 +44,5 @@ extern size_t hgd_n_units;
 hipError_t hgd_units_init(unsigned n_devices);
 /* NULL unless the device is open. */
 struct hgd_unit *hgd_unit_get(uint32_t ordinal);
-/* Opens the order's device for `client`, and reports unless it returns an error. */
+/* Opens the order's device for `client`, if any, and reports unless it returns an error. */
 hipError_t hgd_unit_open(struct hgd_client *client, const Hgd__Order *order);

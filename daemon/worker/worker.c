@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "daemon/worker/fault.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/order.h"
 #include "daemon/worker/unit.h"
@@ -25,6 +26,7 @@ static hipError_t start_backend(const Hgd__Start *start, struct hgd_reason *why)
         .plain_memory = start->plain_memory,
         .wake = hgd_loop_wake,
     };
+    hgd_kernel_timeout_ns = start->kernel_timeout_ms * HGD_NS_PER_MS;
     bool any = strcmp(start->backend, "auto") == 0;
     hipError_t err = hipErrorNoDevice;
     unsigned n_devices = 0;

@@ -14,7 +14,7 @@ static void expect_only_second_device(void)
 
     json_t *status = rig_status();
     json_t *second = json_array_get(json_object_get(status, "devices"), 1);
-    ck_assert_int_gt(json_integer_value(json_object_get(second, "used_bytes")), 0);
+    ck_assert_int_gt(json_integer_value(json_object_get(second, "memory_bytes")), 0);
     json_decref(status);
 }
 

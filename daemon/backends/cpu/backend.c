@@ -14,6 +14,7 @@ const struct hgd_backend hgd_backend_cpu = {
     .open = hgd_cpu_open,
     .free_bytes = hgd_cpu_free_bytes,
     .memory_create = hgd_cpu_memory_create,
+    .memory_import = hgd_cpu_memory_import,
     .memory_destroy = hgd_cpu_memory_destroy,
     .memory_map = hgd_cpu_memory_map,
     .memory_unmap = hgd_cpu_memory_unmap,

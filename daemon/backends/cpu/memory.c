@@ -37,25 +37,38 @@ hipError_t hgd_cpu_free_bytes(struct hgd_device *dev, uint64_t *out)
     return hipSuccess;
 }
 
-hipError_t hgd_cpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
-                                 int *fd)
+hipError_t hgd_cpu_memory_import(struct hgd_device *dev, int fd, uint64_t n_bytes,
+                                 struct hgd_memory **out)
 {
     struct hgd_memory *memory = malloc(sizeof *memory);
     if (!memory || !charge(dev, n_bytes)) {
         free(memory);
         return hipErrorOutOfMemory;
     }
-    memory->n_bytes = n_bytes;
-    memory->fd = memfd_create("hipgraph-device", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (memory->fd < 0 || ftruncate(memory->fd, (off_t)n_bytes) < 0 ||
-        fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-        (*fd = fcntl(memory->fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        hipError_t err = refused("make", n_bytes);
+    *memory = (struct hgd_memory){ fcntl(fd, F_DUPFD_CLOEXEC, 0), n_bytes };
+    if (memory->fd < 0) {
+        hipError_t err = refused("keep", n_bytes);
         hgd_cpu_memory_destroy(dev, memory);
         return err;
     }
     *out = memory;
     return hipSuccess;
+}
+
+hipError_t hgd_cpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
+                                 int *fd)
+{
+    if (n_bytes > dev->n_free_bytes)
+        return hipErrorOutOfMemory;
+    int made = hgd_sealed_memfd("hipgraph-device", n_bytes);
+    if (made < 0)
+        return refused("make", n_bytes);
+    hipError_t err = hgd_cpu_memory_import(dev, made, n_bytes, out);
+    if (err)
+        close(made);
+    else
+        *fd = made;
+    return err;
 }
 
 void hgd_cpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory)

@@ -8,6 +8,8 @@ hipError_t hgd_cpu_free_bytes(struct hgd_device *dev, uint64_t *out);
 
 hipError_t hgd_cpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
                                  int *fd);
+hipError_t hgd_cpu_memory_import(struct hgd_device *dev, int fd, uint64_t n_bytes,
+                                 struct hgd_memory **out);
 void hgd_cpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory);
 hipError_t hgd_cpu_memory_map(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
                               uint64_t n_bytes);

@@ -117,6 +117,25 @@ hipError_t hgd_gpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struc
     return hipSuccess;
 }
 
+hipError_t hgd_gpu_memory_import(struct hgd_device *dev, int fd, uint64_t n_bytes,
+                                 struct hgd_memory **out)
+{
+    struct hgd_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return hipErrorOutOfMemory;
+    memory->n_cleared_bytes = n_bytes;
+    hipError_t code =
+        hgd_gpu_enter(dev)
+            ?: hgd_driver.hipMemImportFromShareableHandle(
+                   &memory->handle, hgd_pointer((uint64_t)fd), hipMemHandleTypePosixFileDescriptor);
+    if (code) {
+        free(memory);
+        return hgd_driver_failed(code, "take over device memory");
+    }
+    *out = memory;
+    return hipSuccess;
+}
+
 void hgd_gpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory)
 {
     (void)hgd_driver_check(hgd_gpu_enter(dev) ?: hgd_driver.hipMemRelease(memory->handle),

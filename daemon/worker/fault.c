@@ -1,0 +1,90 @@
+#include "daemon/worker/fault.h"
+
+#include "base/log.h"
+#include "daemon/worker/client.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/order.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_SUSPECTS_NAMED 256
+/* The others get the kernel's own time limit to finish, or this if it is less. */
+#define MAX_GRACE_NS (10 * HGD_NS_PER_S)
+#define CHECK_INTERVAL_NS (50 * HGD_NS_PER_MS)
+
+uint64_t hgd_kernel_timeout_ns;
+bool hgd_fault_is_pending;
+
+static uint64_t deadline_ns;
+
+static _Noreturn void give_up(hipError_t fault)
+{
+    uint64_t suspects[MAX_SUSPECTS_NAMED];
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.error = fault;
+    report.suspects = suspects;
+    struct hgd_client *client;
+    LIST_FOREACH(client, &hgd_clients, link) {
+        if (client->is_suspect && report.n_suspects < MAX_SUSPECTS_NAMED)
+            suspects[report.n_suspects++] = client->id.address;
+    }
+    hgd_order_report(&report, -1);
+    /* Exit handlers would tear the driver down under running chores and kernels. */
+    _exit(EXIT_FAILURE);
+}
+
+void hgd_fault_abandon(const struct hgd_unit *unit, hipError_t fault)
+{
+    hgd_log("device %u has failed with HIP error %d, which ends its worker", unit->ordinal, fault);
+    for (struct hgd_track *track = NULL; (track = hgd_track_next_busy(track));)
+        if (track->unit == unit && hgd_backend->progress(track->lane) != track->n_submitted)
+            track->client->is_suspect = true;
+    give_up(fault);
+}
+
+static bool is_overdue(const struct hgd_track *track)
+{
+    return hgd_kernel_timeout_ns > 0 && hgd_pass_ns - track->progressed_ns >= hgd_kernel_timeout_ns;
+}
+
+/* Work that began later may only be stuck behind it, so only the oldest is blamed. */
+void hgd_fault_check_time(const struct hgd_track *track)
+{
+    if (hgd_fault_is_pending || !is_overdue(track))
+        return;
+    for (const struct hgd_track *other = NULL; (other = hgd_track_next_busy(other));)
+        if (other->progressed_ns < track->progressed_ns)
+            track = other;
+    hgd_log("work on device %u has passed the kernel-timeout, so its worker will be replaced",
+            track->unit->ordinal);
+    track->client->is_suspect = hgd_fault_is_pending = true;
+    deadline_ns = hgd_pass_ns + HGD_MIN(hgd_kernel_timeout_ns, MAX_GRACE_NS);
+}
+
+static bool has_work(const struct hgd_client *client)
+{
+    for (size_t slot = 0; slot < client->streams.capacity; slot++)
+        if (client->streams.slots[slot].last)
+            return true;
+    return client->inbox.is_paused;
+}
+
+void hgd_fault_poll(void)
+{
+    if (!hgd_fault_is_pending)
+        return;
+    const struct hgd_client *client;
+    LIST_FOREACH(client, &hgd_clients, link)
+        if (!client->is_suspect && !client->has_ended && has_work(client) &&
+            hgd_pass_ns < deadline_ns)
+            return;
+    give_up(hipErrorLaunchTimeOut);
+}
+
+uint64_t hgd_fault_patience_ns(void)
+{
+    return hgd_fault_is_pending || (hgd_kernel_timeout_ns > 0 && hgd_tracks_are_busy())
+               ? CHECK_INTERVAL_NS
+               : 0;
+}

@@ -1,0 +1,14 @@
+#include <hip/hip_runtime.h>
+
+extern "C" __global__ void fault_increment(unsigned *word)
+{
+    *word += 1;
+}
+
+extern "C" __global__ void fault_spin(volatile unsigned *word)
+{
+    *word = 1;
+    __threadfence_system();
+    while (*word == 1) {
+    }
+}
