@@ -165,7 +165,7 @@ static hipError_t request_once(const Hgd__Request *request, int fd, Hgd__Respons
         return lose_daemon();
 
     hipError_t err = response->error;
-    if (err && *response->reason)
+    if (err && *response->reason && !hgd_link_is_stale())
         hgd_log("%s", response->reason);
     if (!err && out_fd) {
         *out_fd = fds.n > 0 ? fds.fd[0] : -1;

@@ -1,3 +1,5 @@
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* The context calls. */
+
 #include "tests/rig/gate.h"
 
 #include <stdlib.h>
