@@ -2,6 +2,7 @@
 
 #include "code/manifest.h"
 #include "compiler/entry.h"
+#include "compiler/masks.h"
 #include "compiler/places.h"
 #include "compiler/suspend.h"
 
@@ -173,6 +174,7 @@ struct hgd_blob hgd_x86_compile(const struct hgd_portable *portable, const char 
     hgd_entries_add(module, &portable->image, &suspending);
     set_attributes(module);
     hgd_ir_run(module, "default<O2>", machine);
+    hgd_masks_bypass(module);
     hgd_portable_check(portable, module, "CPU");
     hgd_entries_count_shared(module, portable);
     add_manifest(module, hgd_portable_manifest(portable, module));

@@ -83,6 +83,17 @@ START_TEST(kernels_run_on_plain_memory_too)
 }
 END_TEST
 
+START_TEST(a_bound_holds_anywhere_within_a_vector)
+{
+    unsigned *out = zeros(256);
+    for (long long n = 1; n <= 256; n++)
+        launch(ADD_BELOW, ROW(2), ROW(128), out, n);
+    const unsigned *got = fetch(out, 256);
+    for (unsigned i = 0; i < 256; i++)
+        ck_assert_uint_eq(got[i], (256 - i) * (i + 1));
+}
+END_TEST
+
 START_TEST(locals_and_shared_memory_last_through_barriers)
 {
     const unsigned sizes[] = { 1, 1024, 45, 256 };
@@ -284,8 +295,8 @@ START_TEST(an_idle_worker_does_not_run_at_all)
 END_TEST
 
 RIG_MAIN(every_thread_of_any_shape_runs_once, kernels_run_on_plain_memory_too,
-         locals_and_shared_memory_last_through_barriers, lanes_that_diverge_come_together_again,
-         spinning_kernels_do_not_starve_another_stream,
+         a_bound_holds_anywhere_within_a_vector, locals_and_shared_memory_last_through_barriers,
+         lanes_that_diverge_come_together_again, spinning_kernels_do_not_starve_another_stream,
          a_spinning_branch_of_a_graph_does_not_starve_another,
          a_warp_can_wait_for_later_warps_and_blocks, threads_that_watch_the_clock_all_run_at_once,
          the_clock_runs_no_faster_than_its_stated_rate, the_largest_cooperative_grid_synchronizes,

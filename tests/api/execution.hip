@@ -17,6 +17,13 @@ template <bool with_barrier> __global__ void count_visits(unsigned *out)
     atomicAdd(&out[rank_in_grid()], 1);
 }
 
+__global__ void add_below(unsigned *out, long long n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < (int)n)
+        out[i] += i + 1;
+}
+
 /* Its frame is larger at each level, and every level has a barrier. */
 template <int depth> __device__ __noinline__ static unsigned rotate(unsigned *ring, unsigned value)
 {
@@ -136,6 +143,7 @@ const void *kernel_address(enum kernel kernel)
     const void *const all[] = {
         (void *)count_visits<false>,
         (void *)count_visits<true>,
+        (void *)add_below,
         (void *)rotate_with_locals,
         (void *)shuffle_apart_then_together,
         (void *)await_flag,
