@@ -33,8 +33,6 @@ struct survey {
 
 static int file = -1;
 static LIST_HEAD(, hgd_pages) moved;
-/* Guards the list against fork, which takes no other lock of ours in a known order. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int child_done[2] = { -1, -1 };
 
 static uint64_t end_of(struct hgd_range range)
@@ -196,7 +194,6 @@ __attribute__((noinline)) static bool move(bool (*volatile how)(struct hgd_range
 
 static void before_fork(void)
 {
-    pthread_mutex_lock(&mutex);
     if (LIST_EMPTY(&moved) || pipe2(child_done, O_CLOEXEC) < 0)
         child_done[0] = child_done[1] = -1;
 }
@@ -211,7 +208,6 @@ static void after_fork_in_parent(void)
         }
         close(child_done[0]);
     }
-    pthread_mutex_unlock(&mutex);
 }
 
 static void after_fork_in_child(void)
@@ -224,7 +220,12 @@ static void after_fork_in_child(void)
         close(child_done[0]);
         close(child_done[1]);
     }
-    pthread_mutex_unlock(&mutex);
+}
+
+/* Before the library's other handlers are added, so that these run with its lock held. */
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 static bool open_file(void)
@@ -236,8 +237,7 @@ static bool open_file(void)
         return false;
     int fd = memfd_create("hipgraph-registered", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 && ftruncate(fd, FILE_BYTES) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0)
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         file = fd;
     else if (fd >= 0)
         close(fd);
@@ -252,8 +252,9 @@ static hipError_t refuse(const char *reason)
     return hipErrorNotSupported;
 }
 
-static hipError_t share(struct hgd_range range, struct hgd_pages *out)
+hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out)
 {
+    range = whole_pages(range);
     struct hgd_range own = own_part(range);
     struct survey found = own.n_bytes > 0 ? survey(own) : (struct survey){ .is_uniform = true };
     if (!found.is_uniform)
@@ -275,18 +276,9 @@ static hipError_t share(struct hgd_range range, struct hgd_pages *out)
     return hipSuccess;
 }
 
-hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out)
-{
-    pthread_mutex_lock(&mutex);
-    hipError_t err = share(whole_pages(range), out);
-    pthread_mutex_unlock(&mutex);
-    return err;
-}
-
 void hgd_pages_unshare(struct hgd_pages *pages)
 {
     if (pages->were_moved) {
-        pthread_mutex_lock(&mutex);
         LIST_REMOVE(pages, link);
         struct hgd_range own = own_part(pages->range);
         struct survey found = survey(own);
@@ -295,7 +287,6 @@ void hgd_pages_unshare(struct hgd_pages *pages)
             (!is_file_of(file, &found) || move(move_back, own, found.protection)))
             (void)fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)own.address,
                             (off_t)own.n_bytes);
-        pthread_mutex_unlock(&mutex);
     }
     *pages = (struct hgd_pages){ 0 };
 }

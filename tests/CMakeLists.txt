@@ -26,6 +26,13 @@ function(hgd_test_kernels target source)
   add_dependencies(${target} product)
 endfunction()
 
+# Runs a test program once more, on devices that do not place memory.
+function(hgd_test_plain_memory_too target)
+  add_test(NAME ${target}-plain COMMAND ${target})
+  set_tests_properties(${target}-plain PROPERTIES LABELS api TIMEOUT 600
+    ENVIRONMENT_MODIFICATION "HIPGRAPH_TEST_DAEMON_ARGS=string_append: --plain-memory")
+endfunction()
+
 foreach(kind api unit)
   file(GLOB files CONFIGURE_DEPENDS ${kind}/*)
   list(FILTER files INCLUDE REGEX "\\.c$")

@@ -1,0 +1,1 @@
+hgd_test_plain_memory_too(${target})

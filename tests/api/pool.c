@@ -1,0 +1,217 @@
+/* Stream-ordered pools, virtual memory, and what two processes share. */
+#include "tests/rig/gate.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const hipMemAllocationProp on_first_device = { .type = hipMemAllocationTypePinned,
+                                                      .location = { hipMemLocationTypeDevice, 0 } };
+
+static void *allocate(size_t n_bytes, hipStream_t stream)
+{
+    void *memory = NULL;
+    ck_hip(hipMallocAsync(&memory, n_bytes, stream));
+    return memory;
+}
+
+static uint64_t gauge(hipMemPool_t pool, hipMemPoolAttr attribute)
+{
+    uint64_t value = 0;
+    ck_hip(hipMemPoolGetAttribute(pool, attribute, &value));
+    return value;
+}
+
+static int word_at(void *device)
+{
+    int word = 0;
+    ck_hip(hipMemcpyDtoH(&word, device, sizeof word));
+    return word;
+}
+
+START_TEST(pending_free_is_reused_by_its_own_stream_only)
+{
+    hipStream_t stream = new_stream(hipStreamNonBlocking);
+    hipStream_t other = new_stream(hipStreamNonBlocking);
+    void *first = allocate(1000, stream);
+    void *plain = NULL;
+    ck_hip(hipMalloc(&plain, 1000));
+    _Atomic uint32_t *gate = gate_close(stream);
+    ck_hip(hipFreeAsync(first, stream));
+    ck_hip(hipFreeAsync(plain, stream));
+    ck_hip_eq(hipFreeAsync(first, stream), hipErrorInvalidValue);
+
+    void *elsewhere = allocate(1000, other);
+    ck_assert(elsewhere != first && elsewhere != plain);
+    ck_assert_ptr_eq(allocate(1000, stream), first);
+    gate_open(gate);
+    ck_hip(hipStreamSynchronize(stream));
+    ck_assert_ptr_eq(allocate(1000, other), plain);
+}
+END_TEST
+
+START_TEST(free_on_the_null_stream_follows_blocking_streams)
+{
+    hipStream_t user = new_stream(hipStreamDefault);
+    void *memory = allocate(1000, user);
+    _Atomic uint32_t *gate = gate_close(user);
+    ck_hip(hipFreeAsync(memory, NULL));
+    ck_assert_ptr_ne(allocate(1000, new_stream(hipStreamNonBlocking)), memory);
+    gate_open(gate);
+}
+END_TEST
+
+START_TEST(pool_keeps_up_to_its_threshold_and_its_limit)
+{
+    hipMemPoolProps props = { .allocType = hipMemAllocationTypePinned,
+                              .location = on_first_device.location,
+                              .maxSize = 3 * HGD_MIB };
+    hipMemPool_t pool = NULL;
+    ck_hip(hipMemPoolCreate(&pool, &props));
+    ck_hip(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &(uint64_t){ HGD_MIB }));
+    ck_hip(hipDeviceSetMemPool(0, pool));
+    void *blocks[3];
+    for (int i = 0; i < 3; i++)
+        blocks[i] = allocate(HGD_MIB, NULL);
+    ck_hip_eq(hipMallocFromPoolAsync(&(void *){ NULL }, 1, pool, NULL), hipErrorOutOfMemory);
+    for (int i = 0; i < 3; i++)
+        ck_hip(hipFreeAsync(blocks[i], NULL));
+    ck_hip(hipStreamSynchronize(NULL));
+    ck_assert_uint_eq(gauge(pool, hipMemPoolAttrUsedMemCurrent), 0);
+    ck_assert_uint_eq(gauge(pool, hipMemPoolAttrUsedMemHigh), 3 * HGD_MIB);
+    ck_assert_uint_eq(gauge(pool, hipMemPoolAttrReservedMemCurrent), HGD_MIB);
+    ck_hip(hipMemPoolTrimTo(pool, 0));
+    ck_assert_uint_eq(gauge(pool, hipMemPoolAttrReservedMemCurrent), 0);
+    ck_assert_uint_eq(rig_usage("memory_bytes"), 0);
+
+    void *survivor = allocate(4, NULL);
+    ck_hip(hipMemPoolDestroy(pool));
+    ck_hip_eq(hipMemPoolDestroy(pool), hipErrorInvalidValue);
+    ck_hip(hipMemsetD32(survivor, 5, 1));
+    ck_assert_int_eq(word_at(survivor), 5);
+    ck_hip(hipFree(survivor));
+}
+END_TEST
+
+static bool has_virtual_memory(void)
+{
+    int has = 0;
+    ck_hip(hipDeviceGetAttribute(&has, hipDeviceAttributeVirtualMemoryManagementSupported, 0));
+    return has;
+}
+
+START_TEST(virtual_memory_maps_one_memory_twice_or_says_that_it_cannot)
+{
+    size_t grain = 0;
+    ck_hip(hipMemGetAllocationGranularity(&grain, &on_first_device, 0));
+    hipMemGenericAllocationHandle_t memory = NULL;
+    if (!has_virtual_memory()) {
+        rig_stderr_begin();
+        hipError_t err = hipMemCreate(&memory, grain, &on_first_device, 0);
+        ck_assert_ptr_nonnull(strstr(rig_stderr_end(), "virtual memory"));
+        ck_hip_eq(err, hipErrorNotSupported);
+        return;
+    }
+    char *base = NULL;
+    ck_hip(hipMemCreate(&memory, grain, &on_first_device, 0));
+    ck_hip(hipMemAddressReserve((void **)&base, 3 * grain, 0, NULL, 0));
+    ck_hip(hipMemMap(base, grain, 0, memory, 0));
+    ck_hip_eq(hipMemMap(base, grain, 0, memory, 0), hipErrorInvalidValue);
+    ck_hip(hipMemMap(base + grain, grain, 0, memory, 0));
+    ck_hip(hipMemRelease(memory));
+    hipMemAccessDesc access = { on_first_device.location, hipMemAccessFlagsProtReadWrite };
+    ck_hip(hipMemSetAccess(base, 2 * grain, &access, 1));
+
+    ck_hip(hipMemcpyHtoD(base + grain - 4, (int[]){ 7, 8 }, 8));
+    ck_assert(word_at(base) == 8 && word_at(base + 2 * grain - 4) == 7);
+    ck_hip_eq(hipMemset(base + 2 * grain - 4, 0, 5), hipErrorInvalidValue);
+    ck_hip_eq(hipMemAddressFree(base, 3 * grain), hipErrorInvalidValue);
+    ck_hip_eq(hipMemUnmap(base, grain / 2), hipErrorInvalidValue);
+    ck_hip(hipMemUnmap(base, 2 * grain));
+    ck_hip_eq(hipMemcpy(base, &grain, 4, hipMemcpyDefault), hipErrorInvalidValue);
+    ck_assert_uint_eq(rig_usage("memory_bytes"), 0);
+    ck_hip(hipMemAddressFree(base, 3 * grain));
+}
+END_TEST
+
+struct handles {
+    hipIpcMemHandle_t memory[2];
+    hipIpcEventHandle_t event;
+};
+
+/* Copies the first allocation's word to the second, once the event says that it is there. */
+static bool relay(int link)
+{
+    struct handles handles;
+    void *memory[2];
+    hipEvent_t event;
+    if (read(link, &handles, sizeof handles) != sizeof handles ||
+        hipIpcOpenEventHandle(&event, handles.event))
+        return false;
+    for (int i = 0; i < 2; i++)
+        if (hipIpcOpenMemHandle(&memory[i], handles.memory[i], hipIpcMemLazyEnablePeerAccess))
+            return false;
+    return hipEventQuery(event) == hipErrorNotReady && !hipStreamWaitEvent(NULL, event, 0) &&
+           !hipMemcpyDtoDAsync(memory[1], memory[0], 4, NULL) && !hipEventRecord(event, NULL) &&
+           write(link, "", 1) == 1 && hipFree(memory[0]) == hipErrorInvalidValue &&
+           !hipIpcCloseMemHandle(memory[0]) && !hipMemset(memory[1], 0, 0) &&
+           !hipIpcCloseMemHandle(memory[1]) &&
+           hipIpcCloseMemHandle(memory[1]) == hipErrorInvalidValue;
+}
+
+START_TEST(two_processes_share_memory_and_an_event)
+{
+    int link[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, link), 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(close(link[0]) || !relay(link[1]));
+    close(link[1]);
+
+    struct handles handles;
+    void *memory[2];
+    for (int i = 0; i < 2; i++) {
+        ck_hip(hipMalloc(&memory[i], 4));
+        ck_hip(hipIpcGetMemHandle(&handles.memory[i], memory[i]));
+    }
+    ck_hip_eq(
+        hipIpcOpenMemHandle(&(void *){ NULL }, handles.memory[0], hipIpcMemLazyEnablePeerAccess),
+        hipErrorInvalidContext);
+    hipEvent_t event = NULL;
+    ck_hip(hipEventCreateWithFlags(&event, hipEventInterprocess | hipEventDisableTiming));
+    ck_hip(hipIpcGetEventHandle(&handles.event, event));
+
+    _Atomic uint32_t *gate = gate_close(NULL);
+    ck_hip(hipMemsetD32Async(memory[0], 42, 1, NULL));
+    ck_hip(hipEventRecord(event, NULL));
+    ck_assert_int_eq(write(link[0], &handles, sizeof handles), sizeof handles);
+    ck_assert_int_eq(read(link[0], &(char){ 0 }, 1), 1);
+    gate_open(gate);
+    ck_hip(hipEventSynchronize(event));
+    ck_assert_int_eq(word_at(memory[1]), 42);
+    int status = -1;
+    waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+START_TEST(made_up_handles_open_nothing)
+{
+    struct handles handles;
+    void *memory = NULL;
+    hipEvent_t event = NULL;
+    for (int filler = 0; filler <= 0xff; filler += filler < 0x10 ? 0x10 : 0xef) {
+        memset(&handles, filler, sizeof handles);
+        ck_hip_eq(hipIpcOpenMemHandle(&memory, handles.memory[0], hipIpcMemLazyEnablePeerAccess),
+                  hipErrorInvalidValue);
+        ck_hip_eq(hipIpcOpenEventHandle(&event, handles.event), hipErrorInvalidValue);
+    }
+}
+END_TEST
+
+RIG_MAIN(pending_free_is_reused_by_its_own_stream_only,
+         free_on_the_null_stream_follows_blocking_streams,
+         pool_keeps_up_to_its_threshold_and_its_limit,
+         virtual_memory_maps_one_memory_twice_or_says_that_it_cannot,
+         two_processes_share_memory_and_an_event, made_up_handles_open_nothing)
