@@ -31,6 +31,7 @@ include_directories(SYSTEM "${HGD_HIP_ROOT}/include" "${PROJECT_BINARY_DIR}/gene
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+include(cmake/kernels.cmake)
 enable_testing()
 foreach(folder base code proto graph client daemon compiler cli examples bench)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")

@@ -5,6 +5,7 @@
 #include "proto/protocol.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,6 +26,7 @@ static const struct {
 } commands[] = {
     { "run", "run a HIP program through the daemon", hgd_run },
     { "status", "show the daemon's devices, workers and clients", hgd_status },
+    { "doctor", "report on drivers and permissions, and test each capability", hgd_doctor },
     { "bench", "measure speed", bench },
 };
 
@@ -71,6 +73,7 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return HGD_EXIT_USAGE;
     }
+    setlocale(LC_CTYPE, "");
     int status = dispatch(argv + 1);
     if (fflush(stdout) != 0) {
         hgd_log("cannot write the output: %s", strerror(errno));

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/launcher.h"
+#include "proto/protocol.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -55,6 +56,13 @@ bool hgd_run_prepare(void)
 {
     return prepend("LD_LIBRARY_PATH", "../lib/hipgraph") &&
            prepend("LD_AUDIT", "../lib/hipgraph/libhipgraph-audit.so");
+}
+
+void hgd_run_leave_settings_to_daemon(void)
+{
+    static const char *const names[] = { HGD_DRIVER_VARIABLES };
+    for (size_t i = 0; i < HGD_COUNT(names); i++)
+        unsetenv(names[i]);
 }
 
 static int execute(char **program)
@@ -120,8 +128,7 @@ static int run_privately(const char *const *options, char **program)
     if (pid == 0) {
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &before, NULL);
-        /* The daemon has it, so the program need not be warned that it belongs there. */
-        unsetenv("HSA_OVERRIDE_GFX_VERSION");
+        hgd_run_leave_settings_to_daemon();
         setenv("HIPGRAPH_URL", daemon.address, true);
         _exit(execute(program));
     }

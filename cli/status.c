@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "proto/control.h"
 
-#include <locale.h>
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/req.h>
 #include <stdlib.h>
@@ -93,10 +92,8 @@ static long long number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-/* Prints text that a user chose, padded to `width` columns, so that it cannot steer a terminal. */
-static void print_text(const json_t *string, int width)
+void hgd_print_text(const char *text, int width)
 {
-    const char *text = json_string_value(string) ?: "";
     for (size_t n_left = strlen(text); n_left > 0;) {
         wchar_t wide;
         size_t n = mbrtowc(&wide, text, n_left, &(mbstate_t){ 0 });
@@ -113,6 +110,11 @@ static void print_text(const json_t *string, int width)
     printf("%*s", HGD_MAX(width, 0), "");
 }
 
+static void print_text(const json_t *string, int width)
+{
+    hgd_print_text(json_string_value(string) ?: "", width);
+}
+
 static void print_size(const json_t *object, const char *key)
 {
     static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
@@ -123,11 +125,16 @@ static void print_size(const json_t *object, const char *key)
     printf("  %6.1f %s", size, units[unit]);
 }
 
-void hgd_status_print_devices(const json_t *status)
+void hgd_status_print_summary(const json_t *status)
 {
     size_t i;
     const json_t *device;
     const json_t *plain = NULL;
+    printf("hipgraphd ");
+    print_text(json_object_get(status, "version"), 0);
+    printf(", pid %lld, back end ", number(status, "pid"));
+    print_text(json_object_get(status, "backend"), 0);
+    printf("\n\n");
     printf("DEVICE        USED       TOTAL  MEMORY  NAME\n");
     json_array_foreach(json_object_get(status, "devices"), i, device) {
         printf("%6lld", number(device, "index"));
@@ -215,13 +222,7 @@ int hgd_status(char **args)
         json_dumpf(status, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         printf("\n");
     } else {
-        setlocale(LC_CTYPE, "");
-        printf("hipgraphd ");
-        print_text(json_object_get(status, "version"), 0);
-        printf(", pid %lld, back end ", number(status, "pid"));
-        print_text(json_object_get(status, "backend"), 0);
-        printf("\n\n");
-        hgd_status_print_devices(status);
+        hgd_status_print_summary(status);
         print_workers(json_object_get(status, "workers"));
         print_clients(json_object_get(status, "clients"));
     }

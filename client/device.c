@@ -16,10 +16,7 @@ static _Thread_local int current;
 
 static void warn_of_misplaced_settings(void)
 {
-    static const char *const names[] = {
-        "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK",          "HSA_ENABLE_SDMA",    "HSA_CU_MASK",
-        "GPU_MAX_HW_QUEUES",        "ROC_GLOBAL_CU_MASK", "GPU_DEVICE_ORDINAL",
-    };
+    static const char *const names[] = { HGD_DRIVER_VARIABLES };
     for (size_t i = 0; i < HGD_COUNT(names); i++)
         if (getenv(names[i]))
             hgd_log("%s has no effect on a client: it belongs on the daemon", names[i]);

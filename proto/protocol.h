@@ -6,6 +6,11 @@
 #define HGD_PROTOCOL_VERSION 1
 #define HGD_DEFAULT_ADDRESS "/run/hipgraphd/hipgraphd.sock"
 
+/* Variables that drivers read, which have an effect only on the daemon. */
+#define HGD_DRIVER_VARIABLES                                                                       \
+    "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "HSA_ENABLE_SDMA", "HSA_CU_MASK",                     \
+        "GPU_MAX_HW_QUEUES", "ROC_GLOBAL_CU_MASK", "GPU_DEVICE_ORDINAL"
+
 /* The unit of device memory and of reserved addresses. */
 #define HGD_GRAIN (2 * HGD_MIB)
 

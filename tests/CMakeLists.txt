@@ -15,15 +15,7 @@ target_link_libraries(hgd_rig PUBLIC hgd_launcher PkgConfig::check PkgConfig::ja
 
 # hgd_test_kernels(TARGET SOURCE [ARGUMENT...])
 function(hgd_test_kernels target source)
-  get_filename_component(name "${source}" NAME)
-  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}-${name}.o")
-  add_custom_command(OUTPUT "${object}" DEPENDS "${source}" ${HGD_COMPILER_DEPENDS}
-    DEPFILE "${object}.d" VERBATIM
-    COMMAND "${PROJECT_BINARY_DIR}/bin/hipgraph-cc" -O2 -fPIC "-I${PROJECT_SOURCE_DIR}"
-            ${HGD_TEST_HIP_FLAGS} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}")
-  target_sources(${target} PRIVATE "${object}")
-  target_link_libraries(${target} PRIVATE stdc++)
-  add_dependencies(${target} product)
+  hgd_add_kernels(${target} "${source}" ${HGD_TEST_HIP_FLAGS} ${ARGN})
 endfunction()
 
 # Runs a test program once more, on devices that do not place memory.

@@ -60,14 +60,28 @@ uint64_t rig_usage(const char *counter)
     return (uint64_t)value;
 }
 
-void rig_need_devices(size_t n_devices)
+int64_t rig_number(const char *list, size_t index, const char *key)
 {
     json_t *status = rig_status();
-    size_t n_present = json_array_size(json_object_get(status, "devices"));
+    const json_t *object = list ? json_array_get(json_object_get(status, list), index) : status;
+    int64_t value = json_object_get(object, key) ? number(object, key) : -1;
     json_decref(status);
+    return value;
+}
+
+size_t rig_count(const char *list)
+{
+    json_t *status = rig_status();
+    size_t n = json_array_size(json_object_get(status, list));
+    json_decref(status);
+    return n;
+}
+
+void rig_need_devices(size_t n_devices)
+{
     char reason[64];
     snprintf(reason, sizeof reason, "it needs %zu devices", n_devices);
-    if (n_present < n_devices)
+    if (rig_count("devices") < n_devices)
         rig_skip(reason);
 }
 
@@ -197,7 +211,7 @@ static void hang_up(pid_t daemon)
         closedir(folder);
 }
 
-const char *rig_finish(struct rig *rig)
+static const char *await_idle(const struct rig *rig)
 {
     setenv("HIPGRAPH_URL", rig->daemon.address, true);
     hang_up(rig->daemon.pid);
@@ -210,7 +224,12 @@ const char *rig_finish(struct rig *rig)
         wrong = answers ? find_leftover(rig, status) : "the daemon does not answer";
         json_decref(status);
     } while (wrong && answers && rig_pause(since_ns));
+    return wrong;
+}
 
+const char *rig_finish(struct rig *rig)
+{
+    const char *wrong = await_idle(rig);
     if (hgd_daemon_stop(&rig->daemon, SIGTERM) != 0 && !wrong)
         wrong = "the daemon did not exit cleanly";
     if (access(rig->daemon.address, F_OK) == 0 && !wrong)

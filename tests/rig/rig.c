@@ -84,6 +84,25 @@ void rig_run(const char *const *argv, struct rig_output *output)
     read_and_close(err, output->err, sizeof output->err);
 }
 
+pid_t rig_fork(void (*body)(void))
+{
+    pid_t pid = hgd_child_fork(SIGKILL);
+    ck_assert_int_ge(pid, 0);
+    if (pid == 0) {
+        body();
+        _exit(EXIT_SUCCESS);
+    }
+    return pid;
+}
+
+void rig_join(pid_t child)
+{
+    /* Not an assertion, which would hide the place where the child failed. */
+    int status = hgd_child_wait(child);
+    if (status != 0)
+        _exit(status);
+}
+
 static int real_stderr, collected;
 
 void rig_stderr_begin(void)

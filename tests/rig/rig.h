@@ -69,6 +69,15 @@ json_t *rig_status(void);
  * worker has read them, so synchronize first. */
 uint64_t rig_usage(const char *counter);
 
+/* A number from the status by its place, as in rig_number("workers", 0, "pid"), or -1 if there is
+ * none. A NULL `list` means the top level. */
+int64_t rig_number(const char *list, size_t index, const char *key);
+size_t rig_count(const char *list);
+
+/* Runs `body` in a child, which Check's assertions end. rig_join fails unless it returned. */
+pid_t rig_fork(void (*body)(void));
+void rig_join(pid_t child);
+
 /* The path of something in the build folder or bundle, such as "bin/hipgraph". It is never freed.
  */
 const char *rig_path(const char *relative);

@@ -1,0 +1,5 @@
+add_library(lifecycle-plugin MODULE)
+set_target_properties(lifecycle-plugin PROPERTIES PREFIX "" LINKER_LANGUAGE C)
+hgd_test_kernels(lifecycle-plugin "${stem}/plugin.hip")
+add_dependencies(${target} lifecycle-plugin)
+target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
