@@ -150,3 +150,9 @@ void hgd_manifest_write(const struct hgd_image *image, FILE *to)
     }
     fputs(CLOSING, to);
 }
+
+void hgd_ptx_respell(char *name)
+{
+    while ((name = strchr(name, '.')))
+        *name = '$';
+}

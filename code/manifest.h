@@ -22,3 +22,6 @@ hipError_t hgd_manifest_read(const char *text, size_t n_bytes, struct hgd_image 
                              struct hgd_reason *why);
 /* Describes the image's kernels and has_variables. The caller checks the stream for errors. */
 void hgd_manifest_write(const struct hgd_image *image, FILE *to);
+
+/* Turns a name as the host and the manifest spell it into PTX's, which cannot have a dot. */
+void hgd_ptx_respell(char *name);

@@ -16,7 +16,14 @@ if(EXISTS "${HGD_HIP_ROOT}/../rocm-device-libs/amdgcn")
   file(REAL_PATH "${HGD_HIP_ROOT}/../rocm-device-libs/amdgcn" amdgcn)
   file(CREATE_LINK "${amdgcn}" "${home}/amdgcn" SYMBOLIC)
 endif()
-foreach(header prelude.h builtins.h)
+configure_file(rocm/hipcc "${home}/bin/hipcc" COPYONLY)
+configure_file(rocm/hip-lang-config.cmake "${home}/lib/cmake/hip-lang/hip-lang-config.cmake" COPYONLY)
+foreach(file hip-config.cmake hip-config-version.cmake)
+  configure_file(rocm/${file} "${home}/lib/cmake/hip/${file}" COPYONLY)
+endforeach()
+set(portable "${home}/portable/cpu.bc" "${home}/portable/nvidia.bc")
+foreach(header prelude.h builtins.h warp_sync.h)
+  list(APPEND portable "${home}/portable/${header}")
   configure_file(device/${header} "${home}/portable/${header}" COPYONLY)
 endforeach()
 
@@ -39,10 +46,9 @@ hgd_device_library(cpu special)
 hgd_device_library(nvidia)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(hipgraph-cc ${sources} "${home}/portable/cpu.bc" "${home}/portable/nvidia.bc")
+add_executable(hipgraph-cc ${sources} ${portable})
 # Whatever is built with it is built again when these change.
-set_target_properties(hipgraph-cc PROPERTIES LINK_DEPENDS
-  "${home}/portable/cpu.bc;${home}/portable/nvidia.bc;${home}/portable/prelude.h")
+set_target_properties(hipgraph-cc PROPERTIES LINK_DEPENDS "${portable}")
 target_include_directories(hipgraph-cc SYSTEM PRIVATE "${llvm_includedir}")
 target_compile_definitions(hipgraph-cc PRIVATE
   HGD_LLVM_PROGRAMS="${llvm_bindir}" HGD_CLANG_RESOURCES="${clang_resources}")

@@ -54,6 +54,9 @@ const char *hgd_clang_portable(const struct hgd_options *options, const struct h
             "-emit-llvm", "-O2", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes",
             "-Xclang", "-triple", "-Xclang", "nvptx64-nvidia-cuda", "-Xclang", "-target-cpu",
             "-Xclang", "sm_70");
+    HGD_ADD(&command, "-Xclang", "-remap-file", "-Xclang",
+            hgd_text("%s;%s", hgd_home("include/hip/amd_detail/amd_warp_sync_functions.h"),
+                     hgd_home("portable/warp_sync.h")));
     if (options->goal != HGD_GOAL_MODULE)
         HGD_ADD(&command, "-w");
     return finish(&command, "hip", unit->path, hgd_scratch(".bc"));
@@ -119,10 +122,7 @@ void hgd_clang_link(const struct hgd_options *options)
     hgd_list_extend(&command, &options->link);
     if (options->output)
         HGD_ADD(&command, "-o", options->output);
-    bool partial = false;
-    for (size_t i = 0; i < options->link.n; i++)
-        partial |= strcmp(options->link.items[i], "-r") == 0;
-    if (!partial)
+    if (!options->is_partial)
         HGD_ADD(&command, "-L", hgd_runtime_folder(), "-Wl,--enable-new-dtags", "-Xlinker",
                 "-rpath", "-Xlinker", hgd_runtime_folder(), "-lamdhip64", "-pthread");
     hgd_run(&command);

@@ -7,8 +7,6 @@
 #include <zstd.h>
 
 #define HOST_ID "host-x86_64-unknown-linux-gnu-"
-/* ROCm maps code objects in place. */
-#define CODE_ALIGNMENT 4096
 
 struct entry_header {
     uint64_t offset, n_bytes, n_id_bytes;
@@ -28,9 +26,9 @@ static const char *span(struct hgd_blob bundle, uint64_t offset, uint64_t n_byte
     return bundle.bytes + offset;
 }
 
-void hgd_fatbin_unpack(struct hgd_list *entries, struct hgd_blob bundle)
+size_t hgd_fatbin_unpack(struct hgd_list *entries, struct hgd_blob bundle)
 {
-    uint64_t at = strlen(HGD_BUNDLE_MAGIC), n_entries;
+    uint64_t at = strlen(HGD_BUNDLE_MAGIC), end = 0, n_entries;
     if (memcmp(span(bundle, 0, at), HGD_BUNDLE_MAGIC, at) != 0)
         hgd_die("a bundle of device code is damaged");
     memcpy(&n_entries, span(bundle, at, sizeof n_entries), sizeof n_entries);
@@ -44,7 +42,9 @@ void hgd_fatbin_unpack(struct hgd_list *entries, struct hgd_blob bundle)
         struct hgd_blob code = { span(bundle, header.offset, header.n_bytes), header.n_bytes };
         if (code.n_bytes > 0)
             hgd_fatbin_add(entries, hgd_text("%.*s", (int)header.n_id_bytes, id), code);
+        end = HGD_MAX(end, header.offset + header.n_bytes);
     }
+    return HGD_MAX(end, at);
 }
 
 struct hgd_blob hgd_fatbin_pack(const struct hgd_list *entries)
@@ -57,13 +57,13 @@ struct hgd_blob hgd_fatbin_pack(const struct hgd_list *entries)
     for (size_t i = 0; i < all.n; i++) {
         const struct hgd_fatbin_entry *entry = all.items[i];
         end += sizeof(struct entry_header) + strlen(entry->id);
-        room += entry->code.n_bytes + CODE_ALIGNMENT;
+        room += entry->code.n_bytes + HGD_CODE_ALIGNMENT;
     }
     char *bytes = hgd_zeroed(end + room, 1);
     char *at = mempcpy(stpcpy(bytes, HGD_BUNDLE_MAGIC), &n_entries, sizeof n_entries);
     for (size_t i = 0; i < all.n; i++) {
         const struct hgd_fatbin_entry *entry = all.items[i];
-        struct entry_header header = { hgd_align_up(end, CODE_ALIGNMENT), entry->code.n_bytes,
+        struct entry_header header = { hgd_align_up(end, HGD_CODE_ALIGNMENT), entry->code.n_bytes,
                                        strlen(entry->id) };
         at = mempcpy(mempcpy(at, &header, sizeof header), entry->id, header.n_id_bytes);
         memcpy(bytes + header.offset, entry->code.bytes, header.n_bytes);

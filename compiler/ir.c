@@ -134,7 +134,10 @@ void hgd_ir_rename(LLVMValueRef value, const char *name)
 const char *hgd_ir_source_name(LLVMValueRef value)
 {
     const char *name = hgd_ir_name(value);
-    const char *plain = hgd_after(name, "_Z") ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
+    if (!hgd_after(name, "_Z"))
+        return name;
+    const char *plain =
+        __cxa_demangle(hgd_text("%.*s", (int)strcspn(name, "."), name), NULL, NULL, NULL);
     return plain ? plain : name;
 }
 
@@ -243,6 +246,19 @@ LLVMTypeRef hgd_ir_pointer_type(void)
 LLVMValueRef hgd_ir_int(unsigned value)
 {
     return LLVMConstInt(LLVMInt32Type(), value, false);
+}
+
+LLVMValueRef hgd_ir_add_bytes(LLVMModuleRef module, const char *name, struct hgd_blob bytes,
+                              const char *section)
+{
+    LLVMValueRef value =
+        LLVMConstStringInContext2(LLVMGetGlobalContext(), bytes.bytes, bytes.n_bytes, false);
+    LLVMValueRef variable = LLVMAddGlobal(module, LLVMTypeOf(value), name);
+    LLVMSetInitializer(variable, value);
+    LLVMSetGlobalConstant(variable, true);
+    LLVMSetLinkage(variable, LLVMInternalLinkage);
+    LLVMSetSection(variable, section);
+    return variable;
 }
 
 LLVMValueRef hgd_ir_declare(LLVMModuleRef module, const char *name, LLVMTypeRef type)

@@ -6,6 +6,8 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 
+#define HGD_HOST_TRIPLE "x86_64-unknown-linux-gnu"
+
 /* The address spaces of the portable pass. */
 enum {
     HGD_SPACE_GENERIC = 0,
@@ -61,6 +63,9 @@ LLVMBuilderRef hgd_ir_before(LLVMValueRef instruction);
 LLVMBuilderRef hgd_ir_at_end(LLVMBasicBlockRef block);
 LLVMTypeRef hgd_ir_pointer_type(void);
 LLVMValueRef hgd_ir_int(unsigned value);
+/* A local constant in a section of its own. */
+LLVMValueRef hgd_ir_add_bytes(LLVMModuleRef module, const char *name, struct hgd_blob bytes,
+                              const char *section);
 /* Declares the function unless the module has it. */
 LLVMValueRef hgd_ir_declare(LLVMModuleRef module, const char *name, LLVMTypeRef type);
 LLVMValueRef hgd_ir_call(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,

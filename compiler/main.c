@@ -3,16 +3,14 @@
 #include "compiler/clang.h"
 #include "compiler/fatbin.h"
 #include "compiler/places.h"
-#include "compiler/ptx.h"
-#include "compiler/x86.h"
+#include "compiler/rdc.h"
+#include "compiler/targets.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define PTX_ID "hipv4-nvptx64-nvidia-cuda--"
-#define CPU_ID "hipv4-x86_64-unknown-linux-gnu--" HGD_CPU_TARGET
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
@@ -33,26 +31,6 @@ static const char *unit_id(const struct hgd_options *options, const char *path)
     return hgd_text("%016" PRIx64, hash);
 }
 
-static struct hgd_blob compile_device(const struct hgd_options *options,
-                                      const struct hgd_unit *unit, const char *origin)
-{
-    struct hgd_blob bitcode = hgd_file_read(hgd_clang_portable(options, unit));
-    struct hgd_list entries = { 0 };
-    if (options->amd_targets.n > 0)
-        hgd_fatbin_unpack(&entries, hgd_file_read(hgd_clang_amd(options, unit)));
-
-    struct hgd_portable portable;
-    hgd_portable_init(&portable, hgd_ir_parse(bitcode, origin), origin,
-                      options->goal != HGD_GOAL_MODULE);
-    hgd_fatbin_add(&entries, CPU_ID, hgd_clang_link_cpu(hgd_x86_compile(&portable, options->cpu)));
-    if (options->ptx_target)
-        hgd_fatbin_add(&entries, hgd_text(PTX_ID "%s", options->ptx_target),
-                       hgd_ptx_compile(&portable, options->ptx_target, options->libdevice));
-
-    struct hgd_blob bundle = hgd_fatbin_pack(&entries);
-    return options->compress ? hgd_fatbin_compress(bundle) : bundle;
-}
-
 static void compile_hip(const struct hgd_options *options, const char *path, const char *output)
 {
     struct hgd_unit unit = { path, unit_id(options, path) };
@@ -65,7 +43,20 @@ static void compile_hip(const struct hgd_options *options, const char *path, con
         unit.path = hgd_scratch(".hip");
         hgd_file_write(unit.path, hgd_file_read("/dev/stdin"));
     }
-    struct hgd_blob bundle = compile_device(options, &unit, path);
+    struct hgd_blob bitcode = hgd_file_read(hgd_clang_portable(options, &unit));
+    struct hgd_list entries = { 0 };
+    if (options->amd_targets.n > 0)
+        hgd_fatbin_unpack(&entries, hgd_file_read(hgd_clang_amd(options, &unit)));
+    if (options->relocatable) {
+        hgd_fatbin_add(&entries, HGD_PORTABLE_ID, bitcode);
+        hgd_clang_host(options, &unit, NULL, output);
+        if (options->goal != HGD_GOAL_ASSEMBLY)
+            hgd_rdc_attach(output, &entries, path);
+        return;
+    }
+
+    struct hgd_blob bundle =
+        hgd_targets_bundle(options, hgd_ir_parse(bitcode, path), path, &entries);
     const char *bundle_path = options->goal == HGD_GOAL_MODULE ? output : hgd_scratch(".hipfb");
     hgd_file_write(bundle_path, bundle);
     if (options->goal != HGD_GOAL_MODULE)
@@ -85,16 +76,48 @@ static const char *output_for(const struct hgd_options *options, const char *pat
                                                          : "o");
 }
 
+static void make_archive(const struct hgd_options *options, const char *fatbin)
+{
+    const char *output = options->output ? options->output : "a.out";
+    struct hgd_list command = { 0 };
+    HGD_ADD(&command, hgd_llvm_program("llvm-ar"), "qcsD", "--", output, fatbin);
+    for (size_t i = 0; i < options->files.n; i++)
+        HGD_ADD(&command,
+                fatbin ? hgd_rdc_detach(options->files.items[i]) : options->files.items[i]);
+    unlink(output);
+    hgd_run(&command);
+}
+
+static void link_program(struct hgd_options *options)
+{
+    const char *fatbin = options->is_partial ? NULL : hgd_rdc_link(options);
+    if (options->makes_archive) {
+        make_archive(options, fatbin);
+        return;
+    }
+    HGD_ADD(&options->link, fatbin);
+    hgd_clang_link(options);
+}
+
+/* CMake looks for these words, which are clang's, to find its HIP package and a default target. */
+static void describe_installation(void)
+{
+    fprintf(stderr, "Found HIP installation: %s, that of hipgraph-cc\n", hgd_home(""));
+    fputs("Default for AMD GPUs: -target-cpu native (those of this machine)\n", stderr);
+}
+
 int main(int argc, char **argv)
 {
     hgd_log_name = "hipgraph-cc";
     struct hgd_options options;
     hgd_options_parse(&options, argc, argv);
-    if (options.sources.n + options.files.n == 0) {
+    if (hgd_verbose)
+        describe_installation();
+    if (options.sources.n + options.files.n + options.libraries.n == 0) {
         hgd_clang_ask(&options);
         return EXIT_SUCCESS;
     }
-    if (options.goal != HGD_GOAL_LINK && options.sources.n == 0)
+    if (options.goal != HGD_GOAL_LINK && options.sources.n == 0 && options.files.n > 0)
         hgd_die("%s is not a source file; name its language with -x",
                 (char *)options.files.items[0]);
     if (options.goal != HGD_GOAL_LINK && options.output && options.sources.n > 1)
@@ -108,8 +131,9 @@ int main(int argc, char **argv)
         else
             hgd_clang_plain(&options, source, output);
         options.link.items[source->link_position] = (void *)output;
+        hgd_list_add(&options.files, output);
     }
     if (options.goal == HGD_GOAL_LINK)
-        hgd_clang_link(&options);
+        link_program(&options);
     return EXIT_SUCCESS;
 }

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MAX_RESPONSE_DEPTH 16
 
@@ -23,7 +22,7 @@ static const char usage[] =
     "  --genco               make a module for hipModuleLoad\n"
     "  -fgpu-rdc             let device code use other files' functions and variables\n"
     "  --offload-arch=LIST   add code for these AMD GPUs (gfx942), or set the oldest NVIDIA GPU\n"
-    "                        (sm_70 by default); `native` is the AMD GPUs of this machine\n"
+    "                        (sm_70 by default); without it, this machine's AMD GPUs\n"
     "  --no-ptx              make no code for NVIDIA GPUs, even with the CUDA toolkit present\n"
     "  --cpu-arch=NAME       what the CPU device's code may use (x86-64-v3 by default)\n"
     "  --offload-compress    compress the device code\n"
@@ -83,7 +82,7 @@ struct parser {
     size_t at;
     const char *language; /* From -x. */
     const char *cuda_path;
-    bool no_ptx;
+    bool no_ptx, names_targets;
 };
 
 static bool matches(const char *word, const char *patterns)
@@ -159,13 +158,20 @@ static void add_target(struct hgd_options *options, const char *name)
         if (!options->ptx_target ||
             version < strtoul(hgd_after(options->ptx_target, "sm_"), NULL, 10))
             options->ptx_target = name;
-    } else if (matches(name, "gfx* native")) {
-        /* A machine with no AMD GPU still has its other devices. */
-        if (strcmp(name, "native") != 0 || access("/dev/kfd", F_OK) == 0)
-            hgd_list_add(&options->amd_targets, name);
+    } else if (hgd_after(name, "gfx")) {
+        hgd_list_add(&options->amd_targets, name);
+    } else if (strcmp(name, "native") == 0) {
+        hgd_find_amd_gpus(&options->amd_targets);
     } else if (strcmp(name, "x86-64") != 0) {
         hgd_die("unknown --offload-arch \"%s\"; give one such as gfx942, sm_80 or x86-64", name);
     }
+}
+
+static void add_targets(struct parser *parser, const char *names)
+{
+    parser->names_targets = true;
+    for (char *rest = hgd_text("%s", names); rest;)
+        add_target(parser->options, strsep(&rest, ","));
 }
 
 static void add_input(struct parser *parser, const char *path)
@@ -202,9 +208,10 @@ static void route(struct parser *parser, const char *word)
         if (to & 1U << i)
             HGD_ADD(lists[i], to & FORWARD ? value : word, to & FORWARD ? NULL : value);
     }
-    options->writes_dependencies |= matches(word, "-MD -MMD");
-    options->names_dependency_file |= matches(word, "-MF*");
-    options->names_dependency_target |= matches(word, "-MT* -MQ*");
+    if (hgd_after(word, "-l") || hgd_after(word, "-L"))
+        hgd_list_add(word[1] == 'l' ? &options->libraries : &options->library_folders,
+                     value ? value : word + 2);
+    options->is_partial |= matches(word, "-r");
 }
 
 static _Noreturn void print_version(void)
@@ -249,13 +256,14 @@ static void parse_option(struct parser *parser, const char *word)
         options->relocatable = matches(word, "-fgpu-rdc");
     } else if (matches(word, "--offload-compress --no-offload-compress")) {
         options->compress = matches(word, "--offload-compress");
+    } else if (matches(word, "--emit-static-lib")) {
+        options->makes_archive = true;
     } else if (matches(word, "--no-ptx")) {
         parser->no_ptx = true;
     } else if ((value = value_of(parser, word, "--offload-arch")) ||
                (value = value_of(parser, word, "--amdgpu-target")) ||
                (value = value_of(parser, word, "--cuda-gpu-arch"))) {
-        for (char *rest = hgd_text("%s", value); rest;)
-            add_target(options, strsep(&rest, ","));
+        add_targets(parser, value);
     } else if ((value = value_of(parser, word, "--cpu-arch"))) {
         if (!matches(value, "x86-64 x86-64-v[234] native"))
             hgd_die("unknown --cpu-arch \"%s\"; give x86-64, x86-64-v2 to -v4, or native", value);
@@ -319,5 +327,10 @@ void hgd_options_parse(struct hgd_options *options, int argc, char **argv)
         parse_variable(&parser, "HIPCC_COMPILE_FLAGS_APPEND");
     if (options->goal == HGD_GOAL_LINK)
         parse_variable(&parser, "HIPCC_LINK_FLAGS_APPEND");
+    const char *targets = getenv("HCC_AMDGPU_TARGET");
+    if (!parser.names_targets)
+        add_targets(&parser, targets && *targets ? targets : "native");
+    if (options->goal == HGD_GOAL_MODULE)
+        options->relocatable = false;
     choose_ptx(&parser);
 }

@@ -20,8 +20,9 @@ struct hgd_source {
 struct hgd_options {
     enum hgd_goal goal;
     const char *output;
-    struct hgd_list sources; /* Of struct hgd_source. */
-    struct hgd_list files;   /* The other inputs. */
+    struct hgd_list sources;                    /* Of struct hgd_source. */
+    struct hgd_list files;                      /* The other inputs. */
+    struct hgd_list libraries, library_folders; /* From -l and -L. */
 
     struct hgd_list compile; /* For host and device code. */
     struct hgd_list host, device, amd;
@@ -34,7 +35,8 @@ struct hgd_options {
     const char *rocm_path;
     bool relocatable; /* -fgpu-rdc */
     bool compress;
-    bool names_dependency_file, names_dependency_target, writes_dependencies;
+    bool is_partial;    /* -r */
+    bool makes_archive; /* --emit-static-lib */
 };
 
 /* Answers --help and --version itself, and then ends the program. */

@@ -1,9 +1,10 @@
 #include "compiler/places.h"
 
 #include "base/util.h"
-#include "compiler/support.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,4 +64,28 @@ const char *hgd_find_amd_libraries(const char *root)
                             HGD_CLANG_RESOURCES };
     char *file = find(roots, HGD_COUNT(roots), "amdgcn/bitcode/ocml.bc");
     return file ? dirname(file) : NULL;
+}
+
+/* The driver writes gfx90a as 90010, and 0 for a CPU. */
+void hgd_find_amd_gpus(struct hgd_list *targets)
+{
+    static const char key[] = "\ngfx_target_version ";
+    glob_t nodes;
+    if (access("/dev/kfd", R_OK) != 0 ||
+        glob("/sys/class/kfd/kfd/topology/nodes/*/properties", 0, NULL, &nodes) != 0)
+        return;
+    for (size_t i = 0; i < nodes.gl_pathc; i++) {
+        /* A container may not read those of the GPUs that it was not given. */
+        char text[4096] = "";
+        int fd = open(nodes.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, key) : NULL;
+        close(fd);
+        unsigned long version = line ? strtoul(line + strlen(key), NULL, 10) : 0;
+        if (version)
+            hgd_list_add(targets, hgd_text("gfx%lu%lx%lx", version / 10000, version / 100 % 100,
+                                           version % 100));
+    }
+    globfree(&nodes);
 }

@@ -1,6 +1,7 @@
 #include "compiler/ptx.h"
 
 #include "base/util.h"
+#include "code/manifest.h"
 #include "compiler/device/builtins.h"
 #include "compiler/places.h"
 
@@ -92,6 +93,43 @@ static void bound_threads(LLVMModuleRef module, const struct hgd_kernel_info *ke
     LLVMAddNamedMetadataOperand(module, "nvvm.annotations", LLVMMDNode(fields, HGD_COUNT(fields)));
 }
 
+static void respell_names(LLVMModuleRef module)
+{
+    struct hgd_list globals = { 0 };
+    HGD_EACH_FUNCTION(function, module)
+        hgd_list_add(&globals, function);
+    HGD_EACH_VARIABLE(variable, module)
+        hgd_list_add(&globals, variable);
+    for (size_t i = 0; i < globals.n; i++) {
+        LLVMValueRef global = globals.items[i];
+        if (LLVMIsDeclaration(global) || !strchr(hgd_ir_name(global), '.'))
+            continue;
+        char *name = hgd_text("%s", hgd_ir_name(global));
+        hgd_ptx_respell(name);
+        hgd_ir_rename(global, name);
+        free(name);
+    }
+}
+
+/* LLVM drops an atomic's scope, and PTX then assumes the device's. The widest is right for all. */
+static struct hgd_blob finish_text(const char *manifest, struct hgd_blob code)
+{
+    static const char atomic[] = "\tatom.", scope[] = "sys.";
+    char *text = hgd_zeroed(strlen(manifest) + 2 * code.n_bytes, 1);
+    char *to = stpcpy(text, manifest);
+    for (char *rest = hgd_text("%.*s", (int)code.n_bytes, code.bytes); rest;) {
+        const char *line = strsep(&rest, "\n");
+        const char *operation = hgd_after(line, atomic);
+        if (operation && !hgd_after(operation, "shared") && !strstr(operation, scope) &&
+            !strstr(operation, "gpu.") && !strstr(operation, "cta.")) {
+            to = stpcpy(stpcpy(to, atomic), scope);
+            line = operation;
+        }
+        to = stpcpy(stpcpy(to, line), "\n");
+    }
+    return (struct hgd_blob){ text, (size_t)(to - text) };
+}
+
 struct hgd_blob hgd_ptx_compile(const struct hgd_portable *portable, const char *target,
                                 const char *libdevice)
 {
@@ -118,7 +156,6 @@ struct hgd_blob hgd_ptx_compile(const struct hgd_portable *portable, const char 
     hgd_portable_check(portable, module, "NVIDIA");
 
     const char *manifest = hgd_portable_manifest(portable, module);
-    struct hgd_blob code = hgd_ir_emit(module, machine, LLVMAssemblyFile);
-    const char *text = hgd_text("%s%.*s", manifest, (int)code.n_bytes, code.bytes);
-    return (struct hgd_blob){ text, strlen(text) };
+    respell_names(module);
+    return finish_text(manifest, hgd_ir_emit(module, machine, LLVMAssemblyFile));
 }

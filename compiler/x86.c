@@ -1,5 +1,6 @@
 #include "compiler/x86.h"
 
+#include "base/util.h"
 #include "code/manifest.h"
 #include "compiler/entry.h"
 #include "compiler/masks.h"
@@ -8,7 +9,6 @@
 
 #include <string.h>
 
-#define TRIPLE "x86_64-unknown-linux-gnu"
 #define EXIT_MARK "__hipgraph_exit"
 
 /* Gives an instruction that computes the constant from `address` in place of `variable`, or NULL if
@@ -140,30 +140,53 @@ static void set_attributes(LLVMModuleRef module)
     }
 }
 
-static void add_manifest(LLVMModuleRef module, const char *manifest)
+static void link_library(LLVMModuleRef module)
 {
-    LLVMValueRef text = LLVMConstString(manifest, (unsigned)strlen(manifest), false);
-    LLVMValueRef variable = LLVMAddGlobal(module, LLVMTypeOf(text), "hgd.manifest");
-    LLVMSetInitializer(variable, text);
-    LLVMSetGlobalConstant(variable, true);
-    LLVMSetLinkage(variable, LLVMInternalLinkage);
-    LLVMSetSection(variable, HGD_MANIFEST_SECTION);
+    hgd_portable_link(module, (const char *const[]){ hgd_home("portable/cpu.bc"), NULL });
+}
+
+/* LLVM's code for bfloat16 calls these, and GCC's run-time library has them only from version 13.
+ */
+static const char *const bfloat_helpers[] = { "__truncsfbf2", "__truncdfbf2" };
+
+static bool uses_bfloat(LLVMModuleRef module)
+{
+    HGD_EACH_FUNCTION(function, module) {
+        HGD_EACH_INSTRUCTION(instruction, function) {
+            LLVMTypeRef type = LLVMTypeOf(instruction);
+            if (LLVMGetTypeKind(type) == LLVMVectorTypeKind)
+                type = LLVMGetElementType(type);
+            if (LLVMGetTypeKind(type) == LLVMBFloatTypeKind)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void add_bfloat_helpers(LLVMModuleRef module)
+{
+    LLVMTypeRef from[] = { LLVMFloatType(), LLVMDoubleType() };
+    for (size_t i = 0; i < HGD_COUNT(bfloat_helpers); i++)
+        hgd_ir_declare(module, bfloat_helpers[i],
+                       LLVMFunctionType(LLVMBFloatType(), &from[i], 1, false));
+    link_library(module);
 }
 
 struct hgd_blob hgd_x86_compile(const struct hgd_portable *portable, const char *cpu)
 {
     LLVMModuleRef module = hgd_portable_copy(portable);
     bool native = strcmp(cpu, "native") == 0;
-    LLVMTargetMachineRef machine = hgd_ir_machine(TRIPLE, native ? LLVMGetHostCPUName() : cpu,
-                                                  native ? LLVMGetHostCPUFeatures() : "");
-    LLVMSetTarget(module, TRIPLE);
+    LLVMTargetMachineRef machine =
+        hgd_ir_machine(HGD_HOST_TRIPLE, native ? LLVMGetHostCPUName() : cpu,
+                       native ? LLVMGetHostCPUFeatures() : "");
+    LLVMSetTarget(module, HGD_HOST_TRIPLE);
     LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
 
     hgd_suspend_add_waits(module);
     place_shared(module);
     LLVMTypeRef lanes = LLVMInt32Type();
     hgd_ir_declare(module, HGD_SYNC_WARP, LLVMFunctionType(LLVMVoidType(), &lanes, 1, false));
-    hgd_portable_link(module, (const char *const[]){ hgd_home("portable/cpu.bc"), NULL });
+    link_library(module);
     LLVMValueRef sync_warp = LLVMGetNamedFunction(module, HGD_SYNC_WARP);
     LLVMSetLinkage(sync_warp, LLVMExternalLinkage);
     inline_library(module);
@@ -177,6 +200,10 @@ struct hgd_blob hgd_x86_compile(const struct hgd_portable *portable, const char 
     hgd_masks_bypass(module);
     hgd_portable_check(portable, module, "CPU");
     hgd_entries_count_shared(module, portable);
-    add_manifest(module, hgd_portable_manifest(portable, module));
+    const char *manifest = hgd_portable_manifest(portable, module);
+    hgd_ir_add_bytes(module, "hgd.manifest", (struct hgd_blob){ manifest, strlen(manifest) },
+                     HGD_MANIFEST_SECTION);
+    if (uses_bfloat(module))
+        add_bfloat_helpers(module);
     return hgd_ir_emit(module, machine, LLVMObjectFile);
 }

@@ -18,8 +18,7 @@ unsigned __ockl_lane_u32(void)
 
 unsigned __hipgraph_count_below(unsigned mask, unsigned base)
 {
-    if (__builtin_constant_p(mask) && mask == ~0U)
-        return base + __hipgraph_lane();
+
     return base + (unsigned)__builtin_popcount(mask & ((1U << __hipgraph_lane()) - 1));
 }
 

@@ -28,7 +28,9 @@
 #define __builtin_amdgcn_ds_bpermute __hipgraph_pull
 #define __builtin_amdgcn_ds_permute __hipgraph_push
 #define __builtin_amdgcn_ds_swizzle __hipgraph_swizzle
-#define __builtin_amdgcn_mbcnt_lo __hipgraph_count_below
+#define __builtin_amdgcn_mbcnt_lo(mask, base)                                                      \
+    (__builtin_constant_p(mask) && (unsigned)(mask) == ~0u ? __hipgraph_lane() + (base)            \
+                                                           : __hipgraph_count_below(mask, base))
 #define __builtin_amdgcn_mbcnt_hi(mask, base) ((void)(mask), (unsigned)(base))
 #define __builtin_amdgcn_wave_barrier() __hipgraph_sync_warp(0)
 

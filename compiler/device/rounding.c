@@ -71,6 +71,33 @@ CONVERT_WIDE(f32, 24, u64)
 CONVERT_WIDE(f64, 53, s64)
 CONVERT_WIDE(f64, 53, u64)
 
+#ifndef HGD_NVIDIA
+__bf16 __truncsfbf2(f32 x)
+{
+    union {
+        f32 value;
+        u32 pattern;
+    } in = { x };
+    u32 nearest = in.pattern + 0x7fff + (in.pattern >> 16 & 1);
+    union {
+        uint16_t pattern;
+        __bf16 value;
+    } out = { (uint16_t)(__builtin_isnan(x) ? in.pattern >> 16 | 0x40 : nearest >> 16) };
+    return out.value;
+}
+
+/* The last bit remembers that the first step was inexact, so the second cannot see a false tie. */
+__bf16 __truncdfbf2(f64 x)
+{
+    union {
+        f32 value;
+        u32 pattern;
+    } cut = { __ocml_cvtrtz_f32_f64(x) };
+    cut.pattern |= cut.value != x;
+    return __truncsfbf2(cut.value);
+}
+#endif
+
 #ifdef HGD_NVIDIA
 #define OPERATE_ONE(mode, nvidia, direction, n, name, type, letter, expression)                    \
     type __ocml_##name##_##mode##_##type(PARAMETERS_##n(type))                                     \

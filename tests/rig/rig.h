@@ -92,3 +92,12 @@ void rig_run(const char *const *argv, struct rig_output *output);
 /* Collects what this process writes on stderr between the two calls. The text is never freed. */
 void rig_stderr_begin(void);
 const char *rig_stderr_end(void);
+
+/* A test whose body is a HIP_TEST of the same name (rig/kernels.hh). */
+#define RIG_HIP_TEST(name)                                                                         \
+    void name##_body(void);                                                                        \
+    START_TEST(name)                                                                               \
+    {                                                                                              \
+        name##_body();                                                                             \
+    }                                                                                              \
+    END_TEST

@@ -1,8 +1,10 @@
 #include "base/log.h"
 #include "base/util.h"
+#include "code/manifest.h"
 #include "daemon/backends/gpu/gpu.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct hgd_module {
     hipModule_t handle;
@@ -55,6 +57,15 @@ static hipError_t read_info(hipFunction_t handle, struct hgd_function_info *info
     return code;
 }
 
+/* The caller frees it. NULL if memory ran out. */
+static char *driver_name(const struct hgd_module *module, const char *name)
+{
+    char *copy = strdup(name);
+    if (copy && module->image->format == HGD_IMAGE_PTX)
+        hgd_ptx_respell(copy);
+    return copy;
+}
+
 hipError_t hgd_gpu_function_get(struct hgd_device *dev, struct hgd_module *module,
                                 const struct hgd_kernel_info *kernel, struct hgd_function **out,
                                 struct hgd_function_info *info)
@@ -65,9 +76,11 @@ hipError_t hgd_gpu_function_get(struct hgd_device *dev, struct hgd_module *modul
     }
     struct hgd_function *function = &module->functions[kernel - module->image->kernels];
     if (!function->kernel) {
-        hipError_t code =
-            hgd_gpu_enter(dev)
-                ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, kernel->name);
+        char *name = driver_name(module, kernel->name);
+        if (!name)
+            return hipErrorOutOfMemory;
+        hipError_t code = hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, name);
+        free(name);
         if (!code && hgd_vendor->widen)
             code = hgd_vendor->widen(dev, function->handle);
         code = code ?: read_info(function->handle, &function->info);
@@ -85,8 +98,11 @@ hipError_t hgd_gpu_variable_get(struct hgd_device *dev, struct hgd_module *modul
 {
     void *pointer = NULL;
     size_t size = 0;
-    hipError_t code =
-        hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetGlobal(&pointer, &size, module->handle, name);
+    char *spelt = driver_name(module, name);
+    if (!spelt)
+        return hipErrorOutOfMemory;
+    hipError_t code = hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetGlobal(&pointer, &size, module->handle, spelt);
+    free(spelt);
     *address = hgd_address(pointer);
     *n_bytes = size;
     return code == hipErrorNotFound ? code : hgd_driver_check(code, "find a variable");

@@ -1,0 +1,18 @@
+# CMake reads this when a project enables the HIP language with hipgraph-cc.
+get_filename_component(_hipgraph_home "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+
+if(NOT TARGET hip-lang::device)
+  add_library(hip-lang::device SHARED IMPORTED GLOBAL)
+  get_filename_component(_hipgraph_library "${_hipgraph_home}/../hipgraph/libamdhip64.so.6" ABSOLUTE)
+  set_target_properties(hip-lang::device PROPERTIES
+    IMPORTED_LOCATION "${_hipgraph_library}" IMPORTED_SONAME libamdhip64.so.6)
+endif()
+set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)
+
+# A later find_package(hip) is to find the package that goes with the compiler.
+if(NOT hip_DIR)
+  set(hip_DIR "${_hipgraph_home}/lib/cmake/hip")
+endif()
+if(NOT HIP_DIR)
+  set(HIP_DIR "${_hipgraph_home}/lib/cmake/hip")
+endif()

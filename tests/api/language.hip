@@ -1,0 +1,332 @@
+#define HIP_ENABLE_WARP_SYNC_BUILTINS
+#include "tests/rig/kernels.hh"
+
+#include <hip/hip_cooperative_groups.h>
+
+#include <numeric>
+
+namespace cg = cooperative_groups;
+
+__device__ unsigned rank_in_block()
+{
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+struct alignas(64) Aligned {
+    char tag;
+    double values[3];
+};
+struct Empty {
+};
+
+__global__ void check_arguments(int *failed_line, bool flag, Aligned aligned, Empty, short small,
+                                double3 vector, _Float16 half)
+{
+    EXPECT(flag && aligned.tag == 'a' && small == -2 && vector.z == 6 && half == 1.5f);
+    // Each thread has a copy of its own.
+    aligned.values[threadIdx.x % 3] += 10;
+    EXPECT(aligned.values[0] + aligned.values[1] + aligned.values[2] == 16);
+}
+
+HIP_TEST(arguments_of_every_shape_arrive)
+{
+    run_checks(check_arguments, 2, 7, true, Aligned{ 'a', { 1, 2, 3 } }, Empty{}, short(-2),
+               make_double3(4, 5, 6), _Float16(1.5f));
+}
+
+__device__ __noinline__ unsigned rank_by_recursion(int depth)
+{
+    return depth == 0 ? rank_in_block() : rank_by_recursion(depth - 1) * 3 % 1009 + 1;
+}
+
+struct Shape {
+    __device__ virtual unsigned measure() const = 0;
+};
+struct Ranked : Shape {
+    __device__ unsigned measure() const override
+    {
+        return rank_in_block();
+    }
+};
+struct Counted : Shape {
+    __device__ unsigned measure() const override
+    {
+        return __syncthreads_count(1);
+    }
+};
+
+__global__ void check_recursion(int *failed_line, int depth)
+{
+    EXPECT(rank_by_recursion(depth) == rank_in_block() * 3 % 1009 + 1);
+}
+
+__global__ void check_virtual_calls(int *failed_line)
+{
+    Shape *shape = blockIdx.x ? static_cast<Shape *>(new Counted) : new Ranked;
+    EXPECT(shape->measure() == (blockIdx.x ? 30 : rank_in_block()));
+    operator delete(shape);
+}
+
+HIP_TEST(functions_that_are_not_inlined_know_their_thread)
+{
+    run_checks(check_recursion, 2, dim3(5, 3, 2), 1);
+    run_checks(check_virtual_calls, 2, dim3(5, 3, 2));
+}
+
+__global__ void check_shared(int *failed_line)
+{
+    extern __shared__ int as_int[];
+    extern __shared__ char as_char[];
+    __shared__ int fixed[96];
+    const int t = threadIdx.x;
+    as_int[t] = t;
+    fixed[t] = -t - blockIdx.x;
+    EXPECT(as_char[4 * t] == t);
+    EXPECT(__syncthreads_count(t % 3 == 0) == 32);
+    EXPECT(as_int[95 - t] == 95 - t && fixed[95 - t] == int(t - 95 - blockIdx.x));
+    EXPECT(__syncthreads_and(t < 96) && !__syncthreads_and(t < 95));
+    EXPECT(__syncthreads_or(t == 95) && !__syncthreads_or(t == 96));
+}
+
+HIP_TEST(shared_memory_and_barriers_work)
+{
+    OnDevice<int> failed_line(1);
+    check_shared<<<5, 96, 96 * sizeof(int)>>>(failed_line);
+    ck_assert_int_eq(failed_line.fetch()[0], 0);
+}
+
+__global__ void check_warp(int *failed_line)
+{
+    const int rank = rank_in_block(), lane = rank % warpSize;
+    const unsigned long long all = ~0ull >> (64 - warpSize);
+    EXPECT(__lane_id() == lane && __activemask() == all);
+    EXPECT(__shfl(rank * 1e10, 3, 8) == (rank / 8 * 8 + 3) * 1e10);
+    EXPECT(__shfl_up(rank, 2, 16) == (lane % 16 < 2 ? rank : rank - 2));
+    EXPECT(__shfl_sync(all, rank * 1e10, 11, 8) == (rank / 8 * 8 + 3) * 1e10);
+    EXPECT(__shfl_up_sync(all, rank, 2, 16) == (lane % 16 < 2 ? rank : rank - 2));
+    EXPECT(__shfl_down_sync(all, rank, 3, 4) == (lane % 4 ? rank : rank + 3));
+    EXPECT(__shfl_xor_sync(all, rank, 5) == (rank ^ 5));
+    EXPECT(__match_any_sync(all, lane / 4) == 0xfull << (lane / 4 * 4));
+    int same = 0;
+    EXPECT(__match_all_sync(all, 1.5, &same) == all && same);
+    EXPECT(__match_all(lane, &same) == 0 && !same);
+    EXPECT(__hip_ds_permute(4 * (lane ^ 1), rank) == (rank ^ 1));
+    EXPECT(__hip_ds_swizzle(rank, 0x081f) == (rank ^ 2));
+
+    const unsigned long long odd = all & 0xaaaaaaaaaaaaaaaa;
+    if (lane % 2)
+        EXPECT(__ballot_sync(odd, lane < 4) == 0xa && __all_sync(odd, lane % 2));
+    else
+        EXPECT(!__any_sync(all ^ odd, lane % 2));
+}
+
+HIP_TEST(warp_functions_work)
+{
+    run_checks(check_warp, 2, dim3(16, 4, 2));
+}
+
+__global__ void check_divergence(int *failed_line, int n_turns)
+{
+    const int lane = __lane_id();
+    int sum = lane;
+    if (lane < 8)
+        sum += __shfl(sum, 7);
+    EXPECT(__shfl(sum, 0) == 7);
+
+    // The lanes that skip a turn's vote wait for the others before the next turn.
+    for (int turn = 0; turn < n_turns; turn++) {
+        EXPECT(__shfl_xor(turn, 1) == turn);
+        if (lane % 2 == turn % 2)
+            sum += __any(lane == turn);
+    }
+    EXPECT(sum == lane + (lane < 8 ? 7 : 0) + n_turns / 2);
+}
+
+HIP_TEST(lanes_that_diverge_come_together_again)
+{
+    run_checks(check_divergence, 1, 64, 4);
+}
+
+__global__ void reduce_in_step(int *sum)
+{
+    __shared__ int values[64];
+    values[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    volatile int *in_step = values;
+    if (threadIdx.x < 32) {
+        for (int stride = 32; stride > 0; stride /= 2)
+            in_step[threadIdx.x] += in_step[threadIdx.x + stride];
+    }
+    if (threadIdx.x == 0)
+        *sum = values[0];
+}
+
+HIP_TEST(volatile_shared_memory_moves_in_step)
+{
+    OnDevice<int> sum(1);
+    reduce_in_step<<<1, 64>>>(sum);
+    ck_assert_int_eq(sum.fetch()[0], 63 * 64 / 2);
+}
+
+// The first thread waits for the last, so they cannot simply run in order.
+__global__ void hand_over(int *cells)
+{
+    if (threadIdx.x == 0) {
+        while (atomicAdd(&cells[0], 0) == 0) {
+        }
+        __threadfence();
+        cells[2] = static_cast<volatile int *>(cells)[1];
+    } else if (threadIdx.x == blockDim.x - 1) {
+        cells[1] = 42;
+        __hip_atomic_store(&cells[0], 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+    }
+}
+
+HIP_TEST(a_thread_can_wait_for_a_later_one)
+{
+    OnDevice<int> cells(3);
+    hand_over<<<1, 128>>>(cells);
+    ck_assert_int_eq(cells.fetch()[2], 42);
+}
+
+struct Cells {
+    int sum, least, exchanged;
+    unsigned up, down, bits;
+    long long greatest;
+    unsigned long long wide;
+    float real, real_greatest;
+    double precise, precise_least;
+    short narrow;
+};
+
+__global__ void contend(Cells *cells)
+{
+    const int id = blockIdx.x * blockDim.x + threadIdx.x;
+    atomicSub(&cells->sum, 2);
+    atomicAdd_system(&cells->sum, 5);
+    atomicMin(&cells->least, -id);
+    atomicAdd(&cells->sum, atomicExch(&cells->exchanged, 1));
+    atomicInc(&cells->up, 6);
+    atomicDec(&cells->down, 6);
+    atomicXor(&cells->bits, 1u << id % 3);
+    atomicMax(&cells->greatest, (long long)id << 32);
+    __atomic_fetch_add(&cells->wide, 1ull << 40, __ATOMIC_SEQ_CST);
+    unsafeAtomicAdd(&cells->real, 0.25f);
+    atomicMax(&cells->real_greatest, float(id));
+    atomicAdd(&cells->precise, 0.5);
+    atomicMin(&cells->precise_least, -1.0 * id);
+    __atomic_fetch_add(&cells->narrow, 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    __threadfence_block();
+    __threadfence_system();
+}
+
+HIP_TEST(atomics_lose_no_update)
+{
+    constexpr int n = 1000;
+    OnDevice<Cells> cells(1);
+    contend<<<10, n / 10>>>(cells);
+    const Cells got = cells.fetch()[0];
+    ck_assert_int_eq(got.sum, 3 * n + n - 1);
+    ck_assert_int_eq(got.least, 1 - n);
+    ck_assert_uint_eq(got.up, n % 7);
+    ck_assert_uint_eq(got.down, 7 - n % 7);
+    ck_assert_uint_eq(got.bits, 6);
+    ck_assert_int_eq(got.greatest, (n - 1LL) << 32);
+    ck_assert_uint_eq(got.wide, n * (1ULL << 40));
+    ck_assert_float_eq(got.real, n / 4.0f);
+    ck_assert_float_eq(got.real_greatest, n - 1);
+    ck_assert_double_eq(got.precise, n / 2.0);
+    ck_assert_double_eq(got.precise_least, 1 - n);
+    ck_assert_int_eq(got.narrow, n);
+}
+
+__global__ void check_groups(int *failed_line)
+{
+    __shared__ int values[64];
+    const cg::thread_block block = cg::this_thread_block();
+    const auto tile = cg::tiled_partition<8>(block);
+    const int rank = block.thread_rank();
+    EXPECT(tile.size() == 8 && tile.thread_rank() == rank % 8 &&
+           tile.meta_group_rank() == rank / 8);
+    EXPECT(tile.shfl_down(rank, 1) == (rank % 8 == 7 ? rank : rank + 1));
+    values[rank] = rank;
+    tile.sync();
+    EXPECT(values[rank ^ 7] == (rank ^ 7));
+    block.sync();
+    EXPECT(values[63 - rank] == 63 - rank);
+    if (rank % 4 == 1) {
+        const cg::coalesced_group active = cg::coalesced_threads();
+        EXPECT(active.size() == warpSize / 4 && active.thread_rank() == rank % warpSize / 4);
+        EXPECT(active.shfl(rank, 0) == rank / warpSize * warpSize + 1);
+    }
+    EXPECT(!cg::this_grid().is_valid());
+}
+
+__global__ void rotate_through_grid(int *values, int n_turns)
+{
+    const cg::grid_group grid = cg::this_grid();
+    for (int turn = 0; turn < n_turns && grid.is_valid(); turn++) {
+        const int next = values[(grid.thread_rank() + blockDim.x) % grid.size()];
+        grid.sync();
+        values[grid.thread_rank()] = next;
+        grid.sync();
+    }
+}
+
+HIP_TEST(groups_within_a_block_work)
+{
+    run_checks(check_groups, 2, 64);
+}
+
+HIP_TEST(a_cooperative_grid_synchronises)
+{
+    std::vector<int> start(2 * 32);
+    std::iota(start.begin(), start.end(), 0);
+    OnDevice<int> values(start);
+    int *pointer = values, n_turns = 3;
+    void *args[] = { &pointer, &n_turns };
+    ck_ok(hipLaunchCooperativeKernel(rotate_through_grid, 2, 32, args, 0, nullptr));
+    std::rotate(start.begin(), start.begin() + 32, start.end());
+    ck_assert(values.fetch() == start);
+}
+
+__device__ int values[2] = { 7, 6 };
+static __device__ int counter = 100;
+__constant__ int factor = 1;
+__device__ int *counter_address = &counter;
+
+__global__ void use_variables()
+{
+    values[1] += values[0] * factor + (*counter_address)++;
+}
+
+HIP_TEST(variables_are_shared_with_the_host)
+{
+    const int three = 3;
+
+    ck_ok(hipMemcpyToSymbol(factor, &three, sizeof three));
+    use_variables<<<1, 1>>>();
+    int got[2] = {};
+    ck_ok(hipMemcpyFromSymbol(got, values, sizeof got));
+    ck_assert_int_eq(got[1], 6 + 7 * 3 + 100);
+    int count = 0;
+    ck_ok(hipMemcpyFromSymbol(&count, counter, sizeof count));
+    ck_assert_int_eq(count, 101);
+}
+
+template <int kMost> __global__ void __launch_bounds__(2 * kMost, 1) bounded()
+{
+}
+
+HIP_TEST(launch_bounds_limit_the_block)
+{
+    hipFuncAttributes attributes;
+    ck_ok(hipFuncGetAttributes(&attributes, reinterpret_cast<const void *>(bounded<32>)));
+    ck_assert_int_eq(attributes.maxThreadsPerBlock, 64);
+    bounded<32><<<1, dim3(8, 8)>>>();
+    ck_ok(hipGetLastError());
+    bounded<32><<<1, 65>>>();
+    ck_assert_int_ne(hipGetLastError(), hipSuccess);
+    ck_ok(hipDeviceSynchronize());
+}

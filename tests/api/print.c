@@ -1,0 +1,134 @@
+/* printf and assert in kernels. */
+#include "tests/rig/rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern const char print_formats, print_numbers, print_assertion;
+
+static int captured, original;
+
+static void stdout_begin(void)
+{
+    fflush(stdout);
+    captured = memfd_create("stdout", 0);
+    original = dup(STDOUT_FILENO);
+    ck_assert_int_eq(dup2(captured, STDOUT_FILENO), STDOUT_FILENO);
+}
+
+static char *stdout_end(void)
+{
+    ck_assert_int_eq(dup2(original, STDOUT_FILENO), STDOUT_FILENO);
+    off_t n_bytes = lseek(captured, 0, SEEK_END);
+    ck_assert_int_ge(n_bytes, 0);
+    char *text = calloc(1, (size_t)n_bytes + 1);
+    ck_assert_int_eq(pread(captured, text, (size_t)n_bytes, 0), n_bytes);
+    close(captured);
+    close(original);
+    return text;
+}
+
+static void launch(const void *kernel, unsigned n_blocks, unsigned n_threads, void **args)
+{
+    if (rig_backend_is("rocm"))
+        rig_skip("ROCm itself prints for AMD's code");
+    ck_hip(hipLaunchKernel(kernel, (dim3){ n_blocks, 1, 1 }, (dim3){ n_threads, 1, 1 }, args, 0,
+                           NULL));
+}
+
+/* Gives the number of lines, each of which has its own number from the kernel's range. */
+static unsigned print_and_count(int first, unsigned n_blocks)
+{
+    unsigned n_threads = n_blocks * 256, n_lines = 0;
+    stdout_begin();
+    launch(&print_numbers, n_blocks, 256, (void *[]){ &first });
+    ck_hip(hipDeviceSynchronize());
+    char *text = stdout_end(), *rest = text;
+
+    bool *seen = calloc(n_threads, sizeof *seen);
+    for (char *line; *(line = strsep(&rest, "\n")); n_lines++) {
+        char *words;
+        unsigned long index = (unsigned long)(strtol(line, &words, 10) - first);
+        if (index >= n_threads || seen[index] || !rest ||
+            strcmp(words, " is a number in a line that is long enough to fill the buffer soon") !=
+                0)
+            ck_abort_msg("the line \"%s\" is wrong or repeated", line);
+        seen[index] = true;
+    }
+    free(seen);
+    free(text);
+    return n_lines;
+}
+
+START_TEST(conversions_print_as_on_the_host)
+{
+    const char *none = NULL;
+    stdout_begin();
+    launch(&print_formats, 1, 1, (void *[]){ &none });
+    ck_hip(hipStreamSynchronize(NULL));
+    char *text = stdout_end();
+    ck_assert_str_eq(text, "-1     2|ff  |+1099511627776 7 1 z %\n"
+                           "0.12  1.5e+03 0.001 4  |2.2\n"
+                           "text one    ab (null) 0x10\n"
+                           "no arguments\n");
+    free(text);
+}
+END_TEST
+
+START_TEST(what_does_not_fit_is_dropped_whole_and_reported)
+{
+    rig_stderr_begin();
+    unsigned n_lines = print_and_count(0, 400);
+    const char *complaint = rig_stderr_end();
+    char expected[64];
+    snprintf(expected, sizeof expected, " %u printf calls", 400 * 256 - n_lines);
+    ck_assert_uint_gt(n_lines, 50000);
+    ck_assert_ptr_nonnull(strstr(complaint, expected));
+
+    /* This goes round the end of the buffer. */
+    ck_assert_uint_eq(print_and_count(-7, 8), 8 * 256);
+}
+END_TEST
+
+START_TEST(clients_with_the_same_code_get_only_their_own_output)
+{
+    pid_t other = fork();
+    ck_assert_int_ge(other, 0);
+    for (int i = 0; i < 20; i++)
+        ck_assert_uint_eq(print_and_count(other ? 0 : 1000000, 2), 2 * 256);
+    if (!other)
+        _exit(0);
+    int status;
+    ck_assert_int_eq(waitpid(other, &status, 0), other);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+START_TEST(a_failed_assertion_ends_one_thread_and_spares_the_device)
+{
+    int *n_passed, unlucky = 37;
+    ck_hip(hipHostMalloc((void **)&n_passed, sizeof *n_passed, 0));
+    *n_passed = 0;
+    launch(&print_assertion, 1, 64, (void *[]){ &n_passed, &unlucky });
+    rig_stderr_begin();
+    hipError_t err = hipDeviceSynchronize();
+    const char *message = rig_stderr_end();
+    ck_hip_eq(err, hipErrorAssert);
+    ck_assert_ptr_nonnull(strstr(message, "print.hip:"));
+    ck_assert_ptr_nonnull(
+        strstr(message, "thread (37,0,0): Assertion `int(threadIdx.x) != unlucky'"));
+    ck_assert_int_eq(*n_passed, 63);
+
+    unlucky = -1;
+    launch(&print_assertion, 1, 64, (void *[]){ &n_passed, &unlucky });
+    ck_hip(hipDeviceSynchronize());
+    ck_assert_int_eq(*n_passed, 63 + 64);
+}
+END_TEST
+
+RIG_MAIN(conversions_print_as_on_the_host, what_does_not_fit_is_dropped_whole_and_reported,
+         clients_with_the_same_code_get_only_their_own_output,
+         a_failed_assertion_ends_one_thread_and_spares_the_device)
