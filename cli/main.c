@@ -27,6 +27,7 @@ static const struct {
     { "run", "run a HIP program through the daemon", hgd_run },
     { "status", "show the daemon's devices, workers and clients", hgd_status },
     { "doctor", "report on drivers and permissions, and test each capability", hgd_doctor },
+    { "credentials", "make certificates and tokens for network clients", hgd_credentials },
     { "bench", "measure speed", bench },
 };
 
@@ -45,7 +46,7 @@ static void print_usage(FILE *file)
 {
     fprintf(file, "usage: hipgraph COMMAND [ARGUMENT]...\n\n");
     for (size_t i = 0; i < HGD_COUNT(commands); i++)
-        fprintf(file, "  %-8s%s\n", commands[i].name, commands[i].summary);
+        fprintf(file, "  %-13s%s\n", commands[i].name, commands[i].summary);
     fprintf(file, "\nhipgraph COMMAND --help says more, and hipgraph --version gives the version.\n"
                   "HIPGRAPH_URL names the daemon's socket (default " HGD_DEFAULT_ADDRESS ").\n");
 }

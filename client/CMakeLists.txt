@@ -6,3 +6,4 @@ target_compile_options(hgd_client PRIVATE -fno-semantic-interposition -Wno-depre
 target_link_libraries(hgd_client PUBLIC hgd_graph hgd_code PkgConfig::sodium)
 
 add_subdirectory(abi)
+add_subdirectory(relay)

@@ -4,6 +4,7 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/link.h"
+#include "client/remote.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,7 +91,8 @@ hipError_t hgd_pinned_new(size_t n_bytes, void **out)
 
 hipError_t hgd_managed_new(size_t n_bytes, size_t alignment, void **out)
 {
-    return zeroed_new(HGD_ALLOCATION_MANAGED, n_bytes, alignment, out);
+    return HGD_LOCAL_ONLY("a __managed__ variable")
+               ?: zeroed_new(HGD_ALLOCATION_MANAGED, n_bytes, alignment, out);
 }
 
 void hgd_pinned_free(void *pointer)
@@ -109,6 +111,10 @@ static hipError_t allocate(void **out, size_t n_bytes, enum hgd_allocation_kind 
     *out = NULL;
     if (n_bytes == 0)
         return hipSuccess;
+    if (hgd_remote && kind == HGD_ALLOCATION_MANAGED)
+        return HGD_LOCAL_ONLY("managed memory");
+    if (hgd_remote && kind == HGD_ALLOCATION_PINNED && flags & hipHostMallocMapped)
+        return HGD_LOCAL_ONLY("mapped host memory");
 
     struct hgd_allocation model = model_of(kind, hgd_gpu_current(), n_bytes);
     model.flags = flags;

@@ -5,6 +5,7 @@
 #include "client/module.h"
 #include "client/region.h"
 #include "client/registered.h"
+#include "client/remote.h"
 
 /* One side of a copy, as the driver-style calls give it. */
 struct side {
@@ -58,6 +59,8 @@ static hipError_t locate(struct hgd_span *span, uint64_t base, uint64_t extent,
     if (!hgd_allocation_holds(allocation, base, span->address - base + extent))
         return hipErrorInvalidValue;
 
+    if (hgd_remote && hgd_allocation_is_host(allocation))
+        return hipSuccess;
     if (allocation->kind != HGD_ALLOCATION_REGISTERED) {
         span->space = hgd_allocation_is_host(allocation) ? HGD_SPACE_PINNED : HGD_SPACE_DEVICE;
     } else if (hgd_registered_device_address(allocation)) {

@@ -5,6 +5,7 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/link.h"
+#include "client/remote.h"
 #include "client/visibility.h"
 
 #include <stdlib.h>
@@ -35,6 +36,8 @@ hipError_t hgd_gpus_init(void)
                                     .wall_clock_khz = device->wall_clock_khz,
                                     .places_memory = device->places_memory };
         memcpy(&gpus[i].props, device->props.data, HGD_MIN(device->props.len, sizeof gpus->props));
+        if (hgd_remote)
+            hgd_remote_limit(&gpus[i].props);
     }
     n_gpus = hgd_visibility_apply(gpus, (int)welcome->n_devices);
     for (int i = 0; i < n_gpus; i++)

@@ -1,6 +1,8 @@
 #include "client/dial.h"
 
 #include "base/log.h"
+#include "client/remote.h"
+#include "net/url.h"
 #include "proto/protocol.h"
 
 #include <errno.h>
@@ -101,15 +103,20 @@ static hipError_t check_welcome(const char *path, const Hgd__Response *response,
 hipError_t hgd_dial(int *socket, Hgd__Response **response, struct hgd_fds *fds)
 {
     const char *path = setting("HIPGRAPH_URL") ?: HGD_DEFAULT_ADDRESS;
-    if (strstr(path, "://")) {
-        hgd_log("HIPGRAPH_URL is %s, but only the path of a local socket is supported", path);
-        return hipErrorNotSupported;
-    }
     uint64_t patience_ns;
     if (!read_patience(&patience_ns))
         return hipErrorInvalidValue;
 
-    int fd = reach(path, patience_ns, response, fds);
+    int fd = -1;
+    if (hgd_address_is_url(path)) {
+        hipError_t err = hgd_remote_connect(path, patience_ns, &fd);
+        if (err)
+            return err;
+        fd = hgd_packet_receive(fd, &hgd__response__descriptor, (ProtobufCMessage **)response, fds)
+                 ?: fd;
+    } else {
+        fd = reach(path, patience_ns, response, fds);
+    }
     if (means_no_daemon(fd))
         hgd_log("no daemon at %s (%s): start one with `hipgraphd --listen %s`, or use "
                 "`hipgraph run --private -- PROGRAM`",

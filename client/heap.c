@@ -1,6 +1,7 @@
 #include "client/heap.h"
 
 #include "base/extents.h"
+#include "client/remote.h"
 #include "proto/protocol.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ struct hgd_slab {
 };
 
 static SLIST_HEAD(, heap) heaps;
+/* A network client's. It is not among the others. */
+static struct heap staging = { .slabs = TAILQ_HEAD_INITIALIZER(staging.slabs) };
 
 static struct heap *heap_find(const struct hgd_gpu *gpu)
 {
@@ -69,8 +72,9 @@ static hipError_t slab_new(struct heap *heap, uint64_t n_bytes, bool is_large,
                            struct hgd_slab **out)
 {
     struct hgd_region region;
+    __auto_type create_host = heap == &staging ? hgd_region_create_staging : hgd_region_create_host;
     hipError_t err = heap->gpu ? hgd_region_create(heap->gpu, n_bytes, true, &region)
-                               : hgd_region_create_host(n_bytes, &region);
+                               : create_host(n_bytes, &region);
     if (err)
         return err;
     struct hgd_slab *slab = malloc(sizeof *slab);
@@ -128,11 +132,10 @@ static uint64_t capacity(const struct hgd_gpu *gpu)
     return (uint64_t)machine.totalram * machine.mem_unit;
 }
 
-hipError_t hgd_block_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t alignment,
-                          struct hgd_block *out)
+static hipError_t take(struct heap *heap, uint64_t n_bytes, uint64_t alignment,
+                       struct hgd_block *out)
 {
-    struct heap *heap = heap_get(gpu);
-    if (!heap || n_bytes > capacity(gpu))
+    if (!heap || n_bytes > capacity(heap->gpu))
         return hipErrorOutOfMemory;
     alignment = HGD_MAX(alignment, HGD_HEAP_ALIGNMENT);
     n_bytes = hgd_align_up(HGD_MAX(n_bytes, 1), alignment);
@@ -147,6 +150,17 @@ hipError_t hgd_block_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t alignm
     if (err)
         return err;
     return slab_take(slab, n_bytes, alignment, out) ? hipSuccess : hipErrorOutOfMemory;
+}
+
+hipError_t hgd_block_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t alignment,
+                          struct hgd_block *out)
+{
+    return take(heap_get(gpu), n_bytes, alignment, out);
+}
+
+hipError_t hgd_block_take_staging(uint64_t n_bytes, struct hgd_block *out)
+{
+    return take(hgd_remote ? &staging : heap_get(NULL), n_bytes, 0, out);
 }
 
 /* The longest unused go first. */
@@ -200,4 +214,5 @@ void hgd_heaps_trim(void)
     struct heap *heap;
     SLIST_FOREACH(heap, &heaps, link)
         trim(heap, 0);
+    trim(&staging, 0);
 }

@@ -15,6 +15,8 @@ struct hgd_block {
 /* `gpu` is NULL for pinned memory. `alignment` is 0, or a power of two up to HGD_GRAIN. */
 hipError_t hgd_block_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t alignment,
                           struct hgd_block *out);
+/* Host memory that the device reaches, even if this process does not (client/remote.h). */
+hipError_t hgd_block_take_staging(uint64_t n_bytes, struct hgd_block *out);
 /* No work that uses it may be pending. Accepts a zeroed block. */
 void hgd_block_give(struct hgd_block *block);
 const struct hgd_region *hgd_block_region(const struct hgd_block *block);

@@ -4,6 +4,7 @@
 #include "client/api.h"
 #include "client/link.h"
 #include "client/region.h"
+#include "client/remote.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,7 +74,7 @@ hipError_t hgd_shared_event_new(struct hgd_event *event)
     /* Not from the heap: another process may write it after the event is gone from this one. */
     struct hgd_region region;
     uint64_t n_bytes = hgd_align_up(sizeof(struct counters), (uint64_t)getpagesize());
-    return hgd_region_create_host(n_bytes, &region) ?: shared_new(&region, true, &event->shared);
+    return HGD_LOCAL_ONLY("an interprocess event") ?: hgd_region_create_host(n_bytes, &region) ?: shared_new(&region, true, &event->shared);
 }
 
 static void unref(void *arg)
@@ -190,7 +191,7 @@ static hipError_t open_shared(const struct ticket *ticket, struct hgd_shared_eve
     struct hgd_region region;
     struct hgd_gpu *gpu;
     hipError_t err =
-        hgd_gpu_open(hgd_gpu_current()) ?: hgd_region_open(&ticket->key, &region, &gpu);
+        HGD_LOCAL_ONLY("an interprocess event") ?: hgd_gpu_open(hgd_gpu_current()) ?: hgd_region_open(&ticket->key, &region, &gpu);
     if (err)
         return err;
     if (gpu || region.address != ticket->address) {

@@ -6,6 +6,7 @@
 #include "client/module.h"
 #include "client/pool.h"
 #include "client/registered.h"
+#include "client/remote.h"
 
 #include <string.h>
 
@@ -24,6 +25,10 @@ static void *host_pointer(const struct hgd_allocation *allocation, const void *p
 
 static hipError_t device_pointer(struct hgd_allocation *allocation, const void *pointer, void **out)
 {
+    if (hgd_remote && hgd_allocation_is_host(allocation)) {
+        *out = NULL;
+        return hipErrorNotSupported;
+    }
     if (allocation->kind != HGD_ALLOCATION_REGISTERED) {
         *out = (void *)pointer;
         return hipSuccess;
@@ -36,6 +41,8 @@ static hipError_t device_pointer(struct hgd_allocation *allocation, const void *
 static hipError_t get_device_pointer(void **out, const void *pointer, unsigned flags)
 {
     struct hgd_allocation *allocation = hgd_allocation_find(pointer);
+    if (allocation && hgd_allocation_is_host(allocation) && hgd_remote)
+        return HGD_LOCAL_ONLY("a device's pointer to host memory");
     return out && allocation && flags == 0 ? device_pointer(allocation, pointer, out)
                                            : hipErrorInvalidValue;
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "client/allocation.h"
+#include "client/remote.h"
 #include "compiler/device/output.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ struct ring {
     struct ring *next;
     const struct hgd_gpu *gpu;
     struct hgd_output *output;
+    uint64_t address;               /* Where kernels write. */
     uint64_t n_dropped, n_failures; /* Those reported so far. */
 };
 
@@ -32,15 +34,18 @@ hipError_t hgd_print_buffer(struct hgd_gpu *gpu, uint64_t *address)
         void *output = NULL;
         hipError_t err =
             ring ? hgd_pinned_new(sizeof(struct hgd_output), &output) : hipErrorOutOfMemory;
+        uint64_t at = hgd_address(output);
+        if (!err && hgd_remote)
+            err = hgd_remote_watch(output, &at);
         if (err) {
+            hgd_pinned_free(output);
             free(ring);
             return err;
         }
-        memset(output, 0, sizeof(struct hgd_output));
-        *ring = (struct ring){ .next = rings, .gpu = gpu, .output = output };
+        *ring = (struct ring){ .next = rings, .gpu = gpu, .output = output, .address = at };
         rings = ring;
     }
-    *address = hgd_address(ring->output);
+    *address = ring->address;
     return hipSuccess;
 }
 

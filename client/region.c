@@ -6,6 +6,7 @@
 #include "client/heap.h"
 #include "client/link.h"
 #include "client/pool.h"
+#include "client/remote.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -207,9 +208,27 @@ hipError_t hgd_region_adopt(int fd, uint64_t offset, uint64_t n_bytes, uint64_t 
     return create(hgd_gpu_current(), &wish, fd, out);
 }
 
-hipError_t hgd_region_create_host(uint64_t n_bytes, struct hgd_region *out)
+hipError_t hgd_region_create_staging(uint64_t n_bytes, struct hgd_region *out)
 {
     return hgd_region_adopt(-1, 0, n_bytes, 0, out);
+}
+
+hipError_t hgd_region_create_host(uint64_t n_bytes, struct hgd_region *out)
+{
+    if (!hgd_remote)
+        return hgd_region_create_staging(n_bytes, out);
+
+    /* The daemon has no memory at these addresses, so a kernel that follows them faults. */
+    struct hgd_region region = { .n_bytes = n_bytes };
+    hipError_t err = hgd_addresses_reserve(n_bytes, 0, 0, &region.address);
+    if (err)
+        return err;
+    if (mprotect(hgd_pointer(region.address), n_bytes, PROT_READ | PROT_WRITE) < 0) {
+        hgd_region_release(&region);
+        return hipErrorOutOfMemory;
+    }
+    *out = region;
+    return hipSuccess;
 }
 
 hipError_t hgd_region_map(const struct hgd_region *region, uint64_t address, uint64_t n_bytes)
@@ -231,7 +250,10 @@ void hgd_region_release(struct hgd_region *region)
     if (region->n_bytes == 0)
         return;
     n_releases++;
-    release(region->memory);
+    if (region->memory)
+        release(region->memory);
+    else
+        (void)tell(REQUEST(UNRESERVE, unreserve, region->address));
     unclaim(region->address);
     *region = (struct hgd_region){ 0 };
 }

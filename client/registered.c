@@ -5,6 +5,7 @@
 #include "client/capture.h"
 #include "client/pages.h"
 #include "client/region.h"
+#include "client/remote.h"
 
 #include <stdlib.h>
 
@@ -101,6 +102,9 @@ static hipError_t add(void *pointer, size_t n_bytes, unsigned flags)
         return hipErrorInvalidValue;
     if (hgd_addresses_are_granted(range.address, n_bytes))
         return hipErrorInvalidValue;
+
+    if (hgd_remote && flags & hipHostRegisterMapped)
+        return HGD_LOCAL_ONLY("mapped host memory");
 
     struct registration *registration = calloc(1, sizeof *registration);
     if (!registration)

@@ -5,6 +5,7 @@
 #include "client/crew.h"
 #include "client/heap.h"
 #include "client/host.h"
+#include "client/remote_copy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 #define N_PIECES_AT_ONCE 3
 #define N_PIECES_WANTED 8
 #define MIN_PIECE_BYTES (256 * HGD_KIB)
-#define MAX_PIECE_BYTES (8 * HGD_MIB)
+#define MAX_PIECE_BYTES HGD_MAX_PIECE_BYTES
 /* With this much staged and not yet uploaded, a further upload first waits for its stream. */
 #define MAX_BACKLOG_BYTES (32 * HGD_MIB)
 /* The lock is not worth letting go for less. */
@@ -32,6 +33,7 @@ struct arrival {
     struct hgd_block block;
     struct hgd_copy_op rest;
     struct hgd_point point;
+    struct hgd_delivery delivery; /* For a network client. */
 };
 
 static uint64_t n_backlog_bytes;
@@ -84,11 +86,10 @@ static bool cut(struct cutter *cutter, struct hgd_copy_op *piece)
     return true;
 }
 
-/* Splits a piece into the copy to a new pinned block, and the copy from it. */
-static hipError_t stage(const struct hgd_copy_op *piece, struct hgd_block *block,
-                        struct hgd_copy_op *first, struct hgd_copy_op *second)
+hipError_t hgd_transfer_stage(const struct hgd_copy_op *piece, struct hgd_block *block,
+                              struct hgd_copy_op *first, struct hgd_copy_op *second)
 {
-    hipError_t err = hgd_block_take(NULL, volume(piece), 0, block);
+    hipError_t err = hgd_block_take_staging(volume(piece), block);
     if (err)
         return err;
     *first = *second = *piece;
@@ -104,7 +105,10 @@ static void copy_here(const struct hgd_copy_op *copy)
     bool unlocks = volume(copy) >= MIN_UNLOCKED_BYTES;
     if (unlocks)
         hgd_unlock();
-    hgd_crew_copy(copy);
+    if (hgd_remote && copy->dst.space == HGD_SPACE_PINNED)
+        hgd_remote->write(copy->dst.address, copy);
+    else
+        hgd_crew_copy(copy);
     if (unlocks)
         hgd_lock();
 }
@@ -123,7 +127,8 @@ static hipError_t upload_piece(struct hgd_stream *stream, uint32_t device,
     struct hgd_block *block = malloc(sizeof *block);
     struct hgd_op op = { .kind = HGD_OP_COPY, .device = device };
     struct hgd_copy_op first;
-    hipError_t err = block ? stage(piece, block, &first, &op.copy) : hipErrorOutOfMemory;
+    hipError_t err =
+        block ? hgd_transfer_stage(piece, block, &first, &op.copy) : hipErrorOutOfMemory;
     if (err) {
         free(block);
         return err;
@@ -163,8 +168,10 @@ static hipError_t request_piece(struct hgd_stream *stream, uint32_t device,
                                 const struct hgd_copy_op *piece, struct arrival *out)
 {
     struct hgd_op op = { .kind = HGD_OP_COPY, .device = device };
-    hipError_t err =
-        stage(piece, &out->block, &op.copy, &out->rest) ?: hgd_stream_send(stream, &op);
+    hipError_t err = hgd_transfer_stage(piece, &out->block, &op.copy, &out->rest);
+    if (!err)
+        err = hgd_remote ? hgd_remote_download(stream, &op, &out->rest, &out->delivery)
+                         : hgd_stream_send(stream, &op);
     out->point = hgd_stream_point(stream);
     if (err)
         hgd_block_give(&out->block);
@@ -175,8 +182,9 @@ static hipError_t receive_piece(struct arrival *arrival)
 {
     if (!arrival->block.slab)
         return hipSuccess;
-    hipError_t err = hgd_point_wait(arrival->point);
-    if (!err)
+    hipError_t err =
+        hgd_remote ? hgd_remote_await(&arrival->delivery) : hgd_point_wait(arrival->point);
+    if (!err && !hgd_remote)
         copy_here(&arrival->rest);
     hgd_block_give(&arrival->block);
     return err;
@@ -197,7 +205,9 @@ static hipError_t download(struct hgd_stream *stream, const struct hgd_op *op)
         hipError_t last = receive_piece(&arrivals[(n_pieces + i) % N_PIECES_AT_ONCE]);
         err = err ?: last;
     }
-    return err;
+    /* Deliveries come ahead of their stream's counter. */
+    return err || !hgd_remote ? err
+                              : hgd_point_wait(arrivals[(n_pieces - 1) % N_PIECES_AT_ONCE].point);
 }
 
 static void fill_here(const struct hgd_fill_op *fill)
@@ -244,6 +254,8 @@ static hipError_t await_turn(struct hgd_stream *stream)
 
 hipError_t hgd_transfer_run(struct hgd_stream *stream, const struct hgd_op *op)
 {
+    if (hgd_remote && hgd_remote_is_pinned(op))
+        return hgd_remote_transfer(stream, op);
     if (!needs_device(op))
         return await_turn(stream) ?: run_here(op);
     if (hgd_op_writes_pageable(op))

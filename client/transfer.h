@@ -2,6 +2,7 @@
  * through pinned buffers, a piece at a time, so the worker sees ordinary copies. */
 #pragma once
 
+#include "client/heap.h"
 #include "client/stream.h"
 
 static inline bool hgd_op_writes_pageable(const struct hgd_op *op)
@@ -25,3 +26,6 @@ hipError_t hgd_transfer_run_now(const struct hgd_op *op);
 /* Reads a copy's pageable source now, and leaves the rest to the stream, whatever the destination.
  * Waits only if the stream is far behind. */
 hipError_t hgd_transfer_upload(struct hgd_stream *stream, const struct hgd_op *op);
+/* Splits a piece into the copy to a new block of staging memory, and the copy from it. */
+hipError_t hgd_transfer_stage(const struct hgd_copy_op *piece, struct hgd_block *block,
+                              struct hgd_copy_op *first, struct hgd_copy_op *second);

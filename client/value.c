@@ -4,6 +4,7 @@
 #include "client/copy.h"
 #include "client/issue.h"
 #include "client/registered.h"
+#include "client/remote_copy.h"
 #include "client/transfer.h"
 
 #include <hip/hip_version.h>
@@ -41,6 +42,8 @@ static hipError_t find_word(const void *pointer, uint32_t n_bytes, struct hgd_gp
         return hipErrorInvalidValue;
     if (!hgd_allocation_is_host(allocation))
         *gpu = allocation->gpu;
+    else if (hgd_remote)
+        return HGD_LOCAL_ONLY("a stream's wait or write in host memory");
     if (allocation->kind != HGD_ALLOCATION_REGISTERED)
         return hipSuccess;
     hipError_t err = hgd_registered_map(allocation);
@@ -56,6 +59,7 @@ static hipError_t wait_for(hipStream_t handle, const void *pointer, struct hgd_v
         return err;
     struct hgd_gpu *gpu = issue->stream->gpu;
     err = find_word(pointer, wait.n_bytes, &gpu, &wait.address);
+    hgd_remote_note_value_wait();
     issue->op =
         (struct hgd_op){ .kind = HGD_OP_VALUE_WAIT, .device = gpu->ordinal, .value_wait = wait };
     return err ?: hgd_op_check(&issue->op) ?: hgd_issue_end(issue);

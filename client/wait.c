@@ -3,6 +3,7 @@
 #include "client/link.h"
 #include "client/print.h"
 #include "client/recovery.h"
+#include "client/remote.h"
 #include "client/stream.h"
 
 #include <stdlib.h>
@@ -38,6 +39,8 @@ struct hgd_stream *hgd_stream_next_busy(const struct hgd_stream *previous)
 
 hipError_t hgd_wait_finish(void)
 {
+    if (hgd_remote)
+        hgd_remote->settle();
     hgd_later_run();
     /* The library's own threads have no one to tell. */
     return hgd_host_is_caller() ? hipSuccess : hgd_losses_tell() ?: hgd_print_drain();

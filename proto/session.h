@@ -60,6 +60,8 @@ struct hgd_session {
     /* The end of the last frame that the worker began to act on. Read only after it is lost. */
     HGD_OWN_LINE _Atomic uint64_t n_taken;
 
+    /* No slot from these on has been used. */
+    HGD_OWN_LINE _Atomic uint32_t n_streams, n_events;
     /* How many of the commands sent to each stream have completed. */
     HGD_OWN_LINE _Atomic uint64_t streams[HGD_MAX_STREAMS];
     struct hgd_event_state events[HGD_MAX_EVENTS];

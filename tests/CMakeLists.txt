@@ -6,6 +6,7 @@ pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 configure_file(run bin/run COPYONLY)
+configure_file(over-tls bin/over-tls COPYONLY)
 
 set(HGD_TEST_HIP_FLAGS "" CACHE STRING "More arguments to hipgraph-cc for the tests' kernels")
 

@@ -5,5 +5,5 @@ find_library(NNG_LIBRARY nng REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraphd ${sources})
-target_link_libraries(hipgraphd PRIVATE hgd_worker hgd_proto PkgConfig::libuv PkgConfig::inih
+target_link_libraries(hipgraphd PRIVATE hgd_worker hgd_gateway hgd_proto PkgConfig::libuv PkgConfig::inih
                                         PkgConfig::jansson PkgConfig::sodium "${NNG_LIBRARY}")

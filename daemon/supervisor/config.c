@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "daemon/supervisor/address.h"
+#include "daemon/supervisor/gateway.h"
+#include "net/url.h"
 #include "proto/control.h"
 #include "proto/protocol.h"
 
@@ -24,6 +26,7 @@
 #define BLANKS " \t\r\n"
 
 struct hgd_config hgd_config = {
+    .network.timeout_ms = 10000,
     .backend = "auto",
     .n_cpu_devices = 1,
     .arena = { UINT64_C(0x200000000000), ARENA_BYTES },
@@ -37,8 +40,13 @@ static const char usage[] =
     "Owns this machine's GPUs and runs HIP programs' work on them. Stays in the foreground.\n"
     "\n"
     "  --config FILE        read settings from FILE; options override it\n"
-    "  --listen PATH        a socket for clients; may be repeated\n"
-    "                       (default " HGD_DEFAULT_ADDRESS ")\n"
+    "  --listen ADDRESS     a socket's path, tcp://HOST:PORT or tls+tcp://HOST:PORT; may be\n"
+    "                       repeated (default " HGD_DEFAULT_ADDRESS ")\n"
+    "  --tls-certificate FILE, --tls-key FILE\n"
+    "                       what the daemon shows to clients of tls+tcp://\n"
+    "  --tls-client-ca FILE require of those a certificate from this authority\n"
+    "  --allow-plaintext    let tcp:// be other than a loopback address\n"
+    "  --peer-timeout S     a network peer that is silent for S seconds is gone (default 10)\n"
     "  --backend NAME       auto, rocm, cuda or cpu; auto, the default, takes the CPU only\n"
     "                       where there is no GPU\n"
     "  --cpu-devices N      how many devices the cpu back end has (default 1)\n"
@@ -95,12 +103,57 @@ static bool scan_size(const char *text, uint64_t *out)
     return !__builtin_mul_overflow(*out, UINT64_C(1) << (10 * (unit - units + 1)), out);
 }
 
+static const char *parse_text(const char *value, char **out)
+{
+    free(*out);
+    *out = strdup(value);
+    return *out ? NULL : "out of memory";
+}
+
+static const char *parse_url(const char *value)
+{
+    struct hgd_network_config *network = &hgd_config.network;
+    if (network->n_urls == HGD_MAX_LISTENERS)
+        return "there are too many addresses";
+    network->urls[network->n_urls] = NULL;
+    return hgd_url_parse(value, &(struct hgd_url){ 0 })
+               ?: parse_text(value, &network->urls[network->n_urls++]);
+}
+
+static const char *parse_tls_certificate(const char *value)
+{
+    return parse_text(value, &hgd_config.network.certificate);
+}
+
+static const char *parse_tls_key(const char *value)
+{
+    return parse_text(value, &hgd_config.network.key);
+}
+
+static const char *parse_tls_client_ca(const char *value)
+{
+    return parse_text(value, &hgd_config.network.client_authority);
+}
+
+static const char *parse_allow_plaintext(const char *value)
+{
+    return parse_switch(value, &hgd_config.network.allows_plaintext);
+}
+
+static const char *parse_peer_timeout(const char *value)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (*end || !(seconds >= 0.1 && seconds <= 86400))
+        return "it must be a number of seconds from 0.1 to 86400";
+    hgd_config.network.timeout_ms = (uint32_t)(seconds * 1000);
+    return NULL;
+}
+
 static const char *parse_listen(const char *value)
 {
-    if (strcasestr(value, "tcp://"))
-        return "network addresses are not supported; give the path of a socket";
-    if (strstr(value, "://"))
-        return "it must be the path of a socket";
+    if (hgd_address_is_url(value))
+        return parse_url(value);
     if (strlen(value) > HGD_MAX_ADDRESS_LENGTH)
         return "the path is too long for a socket";
     for (size_t i = 0; i < hgd_config.n_listen; i++)
@@ -135,9 +188,7 @@ static const char *parse_cpu_devices(const char *value)
 
 static const char *parse_rocm_library(const char *value)
 {
-    free(hgd_config.rocm_library);
-    hgd_config.rocm_library = strdup(value);
-    return hgd_config.rocm_library ? NULL : "out of memory";
+    return parse_text(value, &hgd_config.rocm_library);
 }
 
 static const char *parse_plain_memory(const char *value)
@@ -189,6 +240,11 @@ static const struct setting {
     bool is_switch, repeats;
 } settings[] = {
     { "listen", parse_listen, .repeats = true },
+    { "tls-certificate", parse_tls_certificate, .is_switch = false },
+    { "tls-key", parse_tls_key, .is_switch = false },
+    { "tls-client-ca", parse_tls_client_ca, .is_switch = false },
+    { "allow-plaintext", parse_allow_plaintext, .is_switch = true },
+    { "peer-timeout", parse_peer_timeout, .is_switch = false },
     { "backend", parse_backend, .is_switch = false },
     { "cpu-devices", parse_cpu_devices, .is_switch = false },
     { "rocm-library", parse_rocm_library, .is_switch = false },
@@ -292,13 +348,13 @@ static char *bare_value(const struct reader *reader, char *value)
 
 static int take_key(void *data, const char *section, const char *key, const char *text)
 {
-    static const char *const unsupported[] = { "tls-certificate", "tls-key", "metrics" };
+    static const char *const unsupported[] = { "metrics" };
     struct reader *reader = data;
     if (!*section)
         refuse(reader, "'%s' must come after a line that says [daemon]", key);
     for (size_t i = 0; i < HGD_COUNT(unsupported); i++)
         if (strcasecmp(key, unsupported[i]) == 0)
-            refuse(reader, "%s is not supported: the daemon does not use the network", key);
+            refuse(reader, "%s is not supported", key);
 
     size_t i = 0;
     while (i < HGD_COUNT(settings) && strcasecmp(key, settings[i].name) != 0)
@@ -315,7 +371,8 @@ static int take_key(void *data, const char *section, const char *key, const char
     const char *mistake = apply(&settings[i], value);
     /* The working folder means nothing to a file, and a path that looks relative is often garbled.
      */
-    if (!mistake && settings[i].parse == parse_listen && *value != '/')
+    if (!mistake && settings[i].parse == parse_listen && *value != '/' &&
+        !hgd_address_is_url(value))
         mistake = "the path must start with /";
     if (mistake)
         refuse(reader, "%s = '%s': %s", key, value, mistake);
@@ -390,6 +447,20 @@ static void take_ready_fd(const char *value)
     hgd_config.ready_fd = (int)fd;
 }
 
+static void print_network(const struct hgd_network_config *network)
+{
+    for (size_t i = 0; i < network->n_urls; i++)
+        printf("listen = %s\n", network->urls[i]);
+    if (network->n_urls == 0)
+        return;
+    if (network->certificate)
+        printf("tls-certificate = %s\ntls-key = %s\n", network->certificate, network->key);
+    if (network->client_authority)
+        printf("tls-client-ca = %s\n", network->client_authority);
+    printf("allow-plaintext = %s\npeer-timeout = %g\n", network->allows_plaintext ? "yes" : "no",
+           network->timeout_ms / 1e3);
+}
+
 void hgd_config_read(int argc, char **argv)
 {
     const char *path = NULL;
@@ -412,18 +483,27 @@ void hgd_config_read(int argc, char **argv)
         read_file(path);
     while (listens && hgd_config.n_listen > 0)
         free(hgd_config.listen[--hgd_config.n_listen]);
+    struct hgd_network_config *network = &hgd_config.network;
+    while (listens && network->n_urls > 0)
+        free(network->urls[--network->n_urls]);
     optind = 0;
     for (int option; (option = next_option(argc, argv)) != -1;)
         if (option < CONFIG)
             take_option(&settings[option], optarg ?: "yes");
-    if (hgd_config.n_listen == 0)
+    if (hgd_config.n_listen + network->n_urls == 0)
         take_option(&settings[0], HGD_DEFAULT_ADDRESS);
+    char cause[HGD_CAUSE_BYTES];
+    if (!hgd_gateway_check(network, cause)) {
+        hgd_log("%s", cause);
+        exit(EXIT_USAGE);
+    }
     if (!checks)
         return;
 
     printf("[daemon]\n");
     for (size_t i = 0; i < hgd_config.n_listen; i++)
         printf("listen = %s\n", hgd_config.listen[i]);
+    print_network(network);
     printf("backend = %s\ncpu-devices = %u\n", hgd_config.backend, hgd_config.n_cpu_devices);
     if (hgd_config.rocm_library)
         printf("rocm-library = %s\n", hgd_config.rocm_library);

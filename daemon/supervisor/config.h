@@ -7,9 +7,18 @@
 
 #define HGD_MAX_LISTENERS 16
 
+struct hgd_network_config {
+    char *urls[HGD_MAX_LISTENERS];
+    size_t n_urls;
+    char *certificate, *key, *client_authority; /* Paths, or NULL. */
+    bool allows_plaintext;
+    uint32_t timeout_ms;
+};
+
 struct hgd_config {
     char *listen[HGD_MAX_LISTENERS];
     size_t n_listen;
+    struct hgd_network_config network;
     const char *backend;
     unsigned n_cpu_devices;
     char *rocm_library; /* NULL for the usual places. */

@@ -4,6 +4,7 @@
 #include "daemon/supervisor/address.h"
 #include "daemon/supervisor/config.h"
 #include "daemon/supervisor/control.h"
+#include "daemon/supervisor/gateway.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/peer.h"
 
@@ -23,6 +24,7 @@ static void stop(int status)
     has_stopped = true;
     exit_status = status;
     hgd_listeners_stop();
+    hgd_gateway_stop();
     hgd_control_stop();
     hgd_peers_stop();
     hgd_processes_stop();
@@ -64,6 +66,8 @@ static void announce(void)
     }
     for (size_t i = 0; i < hgd_config.n_listen && !hgd_config.quiet; i++)
         hgd_log("listening on %s", hgd_config.listen[i]);
+    for (size_t i = 0; i < hgd_config.network.n_urls && !hgd_config.quiet; i++)
+        hgd_log("listening on %s", hgd_gateway_url(i));
     if (hgd_config.ready_fd >= 0) {
         dprintf(hgd_config.ready_fd, "\n");
         close(hgd_config.ready_fd);
@@ -78,6 +82,7 @@ static void on_found(bool found)
         return;
     }
     hgd_listeners_start();
+    hgd_gateway_start();
     hgd_control_start();
     announce();
 }
@@ -96,6 +101,7 @@ int main(int argc, char **argv)
 {
     hgd_log_name = "hipgraphd";
     hgd_process_become_worker(argc, argv);
+    hgd_gateway_become(argc, argv);
     hgd_config_read(argc, argv);
     raise_descriptor_limit();
     watch_signals();
@@ -107,7 +113,7 @@ int main(int argc, char **argv)
         hgd_log("cannot start: %s", mistake);
         return EXIT_FAILURE;
     }
-    if (hgd_listeners_bind()) {
+    if (hgd_listeners_bind() && hgd_gateway_bind()) {
         int err = hgd_processes_start(on_found);
         if (err) {
             hgd_log("cannot start a worker: %s", strerror(-err));

@@ -194,6 +194,12 @@ static void greet(struct hgd_peer *client, const Hgd__Hello *hello)
         turn_away(client, hipErrorInsufficientDriver, reason);
         return;
     }
+    if (*client->origin &&
+        !(client->tenant = hgd_tenant_by_token(hello->token.data, hello->token.len))) {
+        hgd_log("the network client at %s is refused: no tenant has its token", client->origin);
+        turn_away(client, hipErrorNoDevice, "no tenant has the token in HIPGRAPH_TOKEN_FILE");
+        return;
+    }
     snprintf(client->program, sizeof client->program, "%s", hello->program);
     if (make_session(client))
         attach(client);
@@ -266,23 +272,19 @@ void hgd_peer_listen(struct hgd_peer *client, bool listens)
         uv_poll_start(client->poll, listens ? UV_READABLE : 0, on_readable);
 }
 
-void hgd_peer_accept(int socket)
+static void accept_as(int socket, pid_t pid, struct hgd_tenant *tenant, const char *origin)
 {
-    struct ucred credentials;
-    struct hgd_peer *client = NULL;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials,
-                   &(socklen_t){ sizeof credentials }) == 0)
-        client = malloc(sizeof *client);
+    struct hgd_peer *client = tenant || *origin ? malloc(sizeof *client) : NULL;
     if (client) {
         *client = (struct hgd_peer){ .id = { ++n_accepted, 1 },
-                                     .pid = credentials.pid,
-                                     .tenant = hgd_tenant_of(&credentials),
+                                     .pid = pid,
+                                     .tenant = tenant,
                                      .socket = socket,
                                      .poll = malloc(sizeof *client->poll),
                                      .n_refs = 1 };
+        snprintf(client->origin, sizeof client->origin, "%s", origin);
     }
-    bool is_known =
-        client && client->tenant && client->poll && hgd_ranges_add(&by_id, &client->id) == 0;
+    bool is_known = client && client->poll && hgd_ranges_add(&by_id, &client->id) == 0;
     if (!is_known || uv_poll_init(uv_default_loop(), client->poll, socket) < 0) {
         hgd_log("a client is turned away for lack of memory");
         if (is_known)
@@ -295,6 +297,19 @@ void hgd_peer_accept(int socket)
     TAILQ_INSERT_TAIL(&hgd_peers, client, link);
     client->poll->data = client;
     hgd_peer_listen(client, true);
+}
+
+void hgd_peer_accept(int socket)
+{
+    struct ucred peer = { 0 };
+    bool is_known =
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0;
+    accept_as(socket, peer.pid, is_known ? hgd_tenant_of(&peer) : NULL, "");
+}
+
+void hgd_peer_accept_remote(int socket, const char *origin)
+{
+    accept_as(socket, 0, NULL, origin);
 }
 
 void hgd_peers_stop(void)

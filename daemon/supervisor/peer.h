@@ -8,7 +8,8 @@
 
 struct hgd_peer {
     struct hgd_range id; /* As a range of one. */
-    pid_t pid;
+    pid_t pid;           /* 0 for a network client, */
+    char origin[80];     /* which has an address instead, and no tenant before its hello. */
     char program[256];
     struct hgd_tenant *tenant;
     struct hgd_process *worker; /* From its hello on, except just after one is lost. */
@@ -40,6 +41,7 @@ extern struct hgd_peer_list hgd_peers;
 
 /* Takes `socket`. */
 void hgd_peer_accept(int socket);
+void hgd_peer_accept_remote(int socket, const char *origin);
 struct hgd_peer *hgd_peer_find(uint64_t id);
 
 /* A request is answered by exactly one of these three. The last gives the client's `order` to its

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/status.h"
 
 #include "daemon/supervisor/address.h"
+#include "daemon/supervisor/gateway.h"
 #include "daemon/supervisor/memory.h"
 
 #include <string.h>
@@ -68,6 +69,7 @@ static json_t *describe_client(const struct hgd_peer *client)
     json_object_set_new(out, "id", number(client->id.address));
     json_object_set_new(out, "pid", number(client->pid));
     json_object_set_new(out, "program", text(client->program));
+    json_object_set_new(out, "origin", text(client->origin));
     json_object_set_new(out, "tenant", text(client->tenant->name));
     json_object_set_new(out, "worker", number(client->worker->child.pid));
     json_object_set_new(out, "worker_losses", number(client->handover.n_losses));
@@ -111,6 +113,7 @@ json_t *hgd_status_for(uid_t asker)
     json_object_set_new(out, "backend", text(hgd_machine->backend));
     json_object_set_new(out, "host_bytes", number(hgd_memory_on_host()));
     json_object_set_new(out, "address_bytes", number(hgd_address_bytes_taken()));
+    json_object_set_new(out, "gateway", hgd_gateway_describe());
     json_object_set_new(out, "devices", devices);
     json_object_set_new(out, "workers", workers);
     json_object_set_new(out, "clients", clients);

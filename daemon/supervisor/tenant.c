@@ -47,6 +47,13 @@ struct hgd_tenant *hgd_tenant_of(const struct ucred *peer)
     return &user->tenant;
 }
 
+/* Users are known by their sockets, and have no tokens. */
+struct hgd_tenant *hgd_tenant_by_token(const void *token, size_t n_bytes)
+{
+    (void)token, (void)n_bytes;
+    return NULL;
+}
+
 bool hgd_user_is_operator(uid_t uid)
 {
     return uid == 0 || uid == geteuid();

@@ -23,5 +23,8 @@ struct hgd_tenant *hgd_tenant_of(const struct ucred *peer);
 /* NULL if this user has never been a client. */
 struct hgd_tenant *hgd_tenant_find(uid_t uid);
 
+/* For a network client. NULL if no tenant has this token. */
+struct hgd_tenant *hgd_tenant_by_token(const void *token, size_t n_bytes);
+
 /* Root and the daemon's own user. */
 bool hgd_user_is_operator(uid_t uid);

@@ -4,7 +4,12 @@
 
 struct hgd_queue *hgd_queue_get(struct hgd_client *client, struct hgd_queues *queues, uint32_t slot)
 {
+    bool grows = slot >= queues->capacity;
     if (HGD_RESERVE(queues->slots, queues->capacity, (size_t)slot + 1)) {
+        if (grows) /* Partner: the gateway's look at the counters. */
+            atomic_store(queues == &client->streams ? &client->session->n_streams
+                                                    : &client->session->n_events,
+                         (uint32_t)queues->capacity);
         struct hgd_queue *queue = &queues->slots[slot];
         if (client->is_inherited && queue->n_given == 0)
             queue->n_given = queues == &client->streams ? client->session->streams[slot]

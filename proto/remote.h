@@ -1,0 +1,62 @@
+/* What a network connection carries: frames, each a struct hgd_frame and its body. docs/remote.md
+ * explains them. */
+#pragma once
+
+#include "proto/session.h"
+
+/* The first two numbers never change, so that any two versions can tell each other that they
+ * differ. */
+enum hgd_remote_type {
+    HGD_REMOTE_REQUEST = 1,  /* A Request of proto/request.proto. The first is the hello. */
+    HGD_REMOTE_RESPONSE = 2, /* Its Response. */
+    HGD_REMOTE_BEAT,         /* Empty, from either end. */
+    /* From the client. */
+    HGD_REMOTE_RING,  /* The next bytes of its ring. */
+    HGD_REMOTE_WRITE, /* An address in its staging memory, as 64 bits; then the bytes for it. */
+    HGD_REMOTE_FETCH, /* A struct hgd_fetch. */
+    HGD_REMOTE_WATCH, /* The address of staging memory that kernels print to, as 64 bits. */
+    /* From the gateway. */
+    HGD_REMOTE_DATA,    /* A fetch's address, as 64 bits; then its bytes. */
+    HGD_REMOTE_PRINTED, /* A struct hgd_printed; then whole records. */
+    HGD_REMOTE_REPLY,   /* The session's next reply. */
+    HGD_REMOTE_CHANGES, /* An array of struct hgd_change, which take effect together. */
+    HGD_REMOTE_END,     /* The hipError_t that has ended the session, as 32 bits. */
+};
+
+/* Asks for staging memory as it is once a stream's counter has reached `ticket`. It is sent before
+ * the command that has this ticket, and its bytes come back before any news of that command. */
+struct hgd_fetch {
+    uint64_t address, ticket;
+    uint32_t n_bytes, stream;
+};
+
+/* The counters are those of compiler/device/output.h. */
+struct hgd_printed {
+    uint64_t address, n_dropped, n_failures;
+};
+
+enum hgd_change_kind {
+    HGD_CHANGE_STREAM,
+    HGD_CHANGE_EVENT,   /* `detail` is its time. */
+    HGD_CHANGE_MAILBOX, /* `detail` is its token. */
+    HGD_CHANGE_KIND_COUNT
+};
+
+/* A counter of the session has a new value. */
+struct hgd_change {
+    uint32_t kind, slot;
+    uint64_t count, detail;
+};
+
+#define HGD_MAX_REMOTE_REQUEST_BYTES 2048
+/* Of a write or a fetch. */
+#define HGD_MAX_PIECE_BYTES (8 * HGD_MIB)
+/* That wait at once. */
+#define HGD_MAX_FETCHES 4096
+#define HGD_MAX_WATCHES 64
+/* In one frame. */
+#define HGD_MAX_CHANGES (4 * HGD_MAX_EVENTS)
+#define HGD_MAX_TOKEN_BYTES 512
+
+/* Each end speaks this many times within the time after which the other gives up. */
+#define HGD_BEATS_PER_TIMEOUT 4
