@@ -200,13 +200,26 @@ static hipError_t finish(struct hgd_capture *capture, hipGraph_t *out)
     return err;
 }
 
+static void abandon(struct hgd_capture *capture)
+{
+    hipGraph_t none;
+    capture->is_invalidated = true;
+    (void)finish(capture, &none);
+}
+
+void hgd_capture_forget_graph(const struct hgd_hip_graph *graph)
+{
+    struct hgd_capture *capture = LIST_FIRST(&captures);
+    while (capture->graph != graph)
+        capture = LIST_NEXT(capture, link);
+    abandon(capture);
+}
+
 void hgd_capture_forget_stream(struct hgd_stream *stream)
 {
     struct hgd_capture *capture = stream->cursor.capture;
     if (capture && capture->origin == stream) {
-        hipGraph_t none;
-        capture->is_invalidated = true;
-        (void)finish(capture, &none);
+        abandon(capture);
     } else if (capture) {
         forget_spares(&stream->cursor);
         leave(&capture->streams, &stream->cursor);
@@ -442,8 +455,7 @@ static hipError_t begin_in_graph(hipStream_t stream, hipGraph_t handle, const hi
     if (edges)
         return HGD_UNSUPPORTED("data on a graph's edges");
     struct hgd_hip_graph *graph = hgd_hip_graph_get(handle);
-    /* A child graph could be destroyed with its node in mid-capture. */
-    if (!graph || graph->depth > 0 || (deps && n_deps == 0) || !are_nodes_of(graph, deps, n_deps))
+    if (!graph || (deps && n_deps == 0) || !are_nodes_of(graph, deps, n_deps))
         return hipErrorInvalidValue;
     return begin(stream, mode, graph, deps, n_deps);
 }

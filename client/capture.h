@@ -37,6 +37,8 @@ struct hgd_params;
 hipError_t hgd_capture_add_params(struct hgd_stream *stream, struct hgd_params *params);
 /* The graph that a capturing stream adds to, or NULL if its capture has been invalidated. */
 struct hgd_hip_graph *hgd_capture_graph(const struct hgd_stream *stream);
+/* A child graph that a capture adds to is going with its node. That ends the capture. */
+void hgd_capture_forget_graph(const struct hgd_hip_graph *graph);
 
 /* hipDeviceReset's share: frees what graphs have allocated on an idle device. */
 void hgd_graphs_reset(struct hgd_gpu *gpu);

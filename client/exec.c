@@ -487,7 +487,8 @@ static hipError_t instantiate(hipGraphExec_t *out, hipGraph_t handle, unsigned l
                               unsigned long long allowed_flags)
 {
     struct hgd_hip_graph *graph = hgd_hip_graph_get(handle);
-    if (!out || !graph || (flags & ~allowed_flags))
+    /* HIP takes one flag at a time. */
+    if (!out || !graph || (flags & ~allowed_flags) || (flags & (flags - 1)))
         return hipErrorInvalidValue;
     if (graph->has_memory_nodes && hgd_exec_get(graph->exec))
         return hipErrorNotSupported;

@@ -106,7 +106,8 @@ static bool may_become(const struct hgd_params *old, const struct hgd_params *ne
 {
     const struct hgd_op *a = &old->op;
     const struct hgd_op *b = &new->op;
-    if (!same_direction(old, new))
+    if (old->type == hipGraphNodeTypeMemcpy && old->copy.has_kind && new->copy.has_kind &&
+        old->copy.kind != new->copy.kind)
         return false;
     if (a->kind == HGD_OP_FILL && b->kind == HGD_OP_FILL)
         return same_device(&a->fill.dst, &b->fill.dst) && may_resize(&old->fill, &new->fill);
@@ -121,7 +122,9 @@ static hipError_t find_node(hipGraphExec_t handle, hipGraphNode_t source, struct
                             struct hgd_hip_node **node)
 {
     *exec = hgd_exec_get(handle);
-    return *exec ? hgd_hip_graph_find(hgd_exec_graph(*exec), source, node) : hipErrorInvalidValue;
+    if (!*exec || !hgd_hip_node_get(source))
+        return hipErrorInvalidValue;
+    return hgd_hip_graph_find(hgd_exec_graph(*exec), source, node);
 }
 
 hipError_t hgd_exec_update_node(hipGraphExec_t handle, hipGraphNode_t source, enum hgd_form form,
@@ -143,7 +146,8 @@ hipError_t hgd_exec_update_node(hipGraphExec_t handle, hipGraphNode_t source, en
     if (!err)
         hgd_exec_set(exec, node, params);
     hgd_params_unref(params);
-    return err;
+    /* A wrong kind is another kind than the node's, which is what HIP reports. */
+    return err == hipErrorInvalidMemcpyDirection ? hipErrorInvalidValue : err;
 }
 
 static hipError_t find_switch(hipGraphExec_t handle, hipGraphNode_t source, struct hgd_exec **exec,

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "client/api.h"
+#include "client/capture.h"
 #include "client/handle.h"
 
 #include <stdlib.h>
@@ -55,6 +56,8 @@ void hgd_hip_graph_free(struct hgd_hip_graph *graph)
 {
     if (!graph)
         return;
+    if (graph->is_capturing)
+        hgd_capture_forget_graph(graph);
     struct hgd_node *next;
     for (struct hgd_node *node = TAILQ_FIRST(&graph->base.nodes); node; node = next) {
         next = TAILQ_NEXT(node, link);

@@ -89,6 +89,7 @@ static hipError_t check_direction(hipMemcpyKind kind, struct hgd_params *draft, 
     const struct hgd_copy_op *copy = &draft->op.copy;
     bool has_device = copy->src.space == HGD_SPACE_DEVICE || copy->dst.space == HGD_SPACE_DEVICE;
     draft->copy.kind = kind;
+    draft->copy.has_kind = true;
     if (has_device && hgd_op_is_transfer(&draft->op) && kind != hipMemcpyDefault &&
         kind != direction(copy))
         return error;
@@ -135,6 +136,7 @@ static hipError_t read_copy_3d(const struct request *request, struct hgd_params 
     draft->copy.form = HGD_FORM_COPY_3D;
     memcpy(&draft->copy.runtime, request->given, sizeof draft->copy.runtime);
     draft->copy.kind = draft->copy.runtime.kind;
+    draft->copy.has_kind = true;
     return hgd_copy_op_from_3d(request->given, request->gpu, &draft->op);
 }
 
@@ -419,6 +421,9 @@ hipError_t hgd_params_for_node(const struct hgd_node *node, enum hgd_form form, 
 {
     const struct hgd_params *old = hgd_node_params(node);
     if (old->type != forms[form].type)
+        return hipErrorInvalidValue;
+    const struct hgd_linear_copy *copy = given;
+    if (form == HGD_FORM_COPY_1D && copy->dst == copy->src) /* Only a new node may do that. */
         return hipErrorInvalidValue;
     if (hgd_params_use_memory(old))
         return hipErrorNotSupported;

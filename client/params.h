@@ -58,6 +58,7 @@ struct hgd_params {
         struct {
             enum hgd_form form; /* Which of the two below it was given as, if either. */
             hipMemcpyKind kind;
+            bool has_kind; /* Captured copies and the driver's have none. */
             union {
                 hipMemcpy3DParms runtime;
                 HIP_MEMCPY3D driver;

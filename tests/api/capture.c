@@ -312,6 +312,27 @@ START_TEST(a_capture_can_continue_a_graph)
 }
 END_TEST
 
+START_TEST(a_capture_into_a_child_graph_ends_with_its_parent)
+{
+    uint32_t *cell = new_cell();
+    hipStream_t stream = new_stream();
+    hipGraph_t graph = new_graph();
+    hipGraph_t child;
+    hipGraphNode_t node;
+    ck_hip(hipGraphAddChildGraphNode(&node, graph, NULL, 0, new_graph()));
+    add_append(graph, node, cell, 2);
+    ck_hip(hipGraphChildGraphNodeGetGraph(node, &child));
+    ck_hip(hipStreamBeginCaptureToGraph(stream, child, NULL, NULL, 0, hipStreamCaptureModeGlobal));
+    append(stream, cell, 1);
+    end_capture(stream);
+    ck_assert_uint_eq(run_once(graph, cell), 12);
+
+    ck_hip(hipStreamBeginCaptureToGraph(stream, child, NULL, NULL, 0, hipStreamCaptureModeGlobal));
+    ck_hip(hipGraphDestroy(graph));
+    ck_assert_int_eq(status_of(stream), hipStreamCaptureStatusNone);
+}
+END_TEST
+
 START_TEST(a_captured_launch_becomes_a_child_graph)
 {
     uint32_t *cell = new_cell();
@@ -376,5 +397,6 @@ RIG_MAIN(captured_work_runs_only_when_launched, beginning_and_ending_are_checked
          the_null_stream_is_barred_only_by_a_blocking_capture,
          modes_decide_who_may_make_unsafe_calls, only_a_relaxed_capture_may_end_on_another_thread,
          destroying_a_stream_ends_its_capture, a_program_can_add_its_own_node_in_mid_capture,
-         a_capture_can_continue_a_graph, a_captured_launch_becomes_a_child_graph,
+         a_capture_can_continue_a_graph, a_capture_into_a_child_graph_ends_with_its_parent,
+         a_captured_launch_becomes_a_child_graph,
          each_launch_reads_and_writes_pageable_memory_afresh, one_capture_can_span_two_devices)

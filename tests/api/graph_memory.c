@@ -111,6 +111,10 @@ START_TEST(a_launch_can_free_what_the_last_one_left)
 {
     uint32_t *memory;
     hipGraphExec_t exec;
+    ck_hip_eq(hipGraphInstantiateWithFlags(&exec, new_graph(),
+                                           hipGraphInstantiateFlagAutoFreeOnLaunch |
+                                               hipGraphInstantiateFlagUseNodePriority),
+              hipErrorInvalidValue);
     ck_hip(hipGraphInstantiateWithFlags(&exec, new_allocator(100, &memory),
                                         hipGraphInstantiateFlagAutoFreeOnLaunch));
     ck_assert_uint_eq(run(exec, memory), 7);

@@ -79,6 +79,10 @@ START_TEST(a_copy_keeps_the_direction_that_it_stated)
     ck_assert_int_eq(update(exec, graphs[1], down), hipGraphExecUpdateErrorParametersChanged);
     ck_hip_eq(hipGraphExecMemcpyNodeSetParams1D(exec, up, words, cell, 4, hipMemcpyDeviceToHost),
               hipErrorInvalidValue);
+    ck_hip_eq(hipGraphExecMemcpyNodeSetParams1D(exec, up, cell, words + 1, 4, hipMemcpyDefault),
+              hipErrorInvalidValue);
+    ck_hip_eq(hipGraphMemcpyNodeSetParams1D(up, cell, cell, 4, hipMemcpyDefault),
+              hipErrorInvalidValue);
     ck_assert_uint_eq(run(exec, cell), 5);
     ck_hip(hipGraphExecMemcpyNodeSetParams1D(exec, up, cell, words + 1, 4, hipMemcpyHostToDevice));
     ck_assert_uint_eq(run(exec, cell), 6);
@@ -101,6 +105,8 @@ START_TEST(a_disabled_node_keeps_its_place_and_its_changes)
     ck_assert(!is_enabled);
     ck_assert_uint_eq(run(exec, cell), 13);
     ck_hip(hipGraphNodeSetEnabled(exec, middle, true));
+    ck_hip(hipGraphDestroyNode(middle));
+    ck_hip_eq(hipGraphNodeSetEnabled(exec, middle, false), hipErrorInvalidValue);
     ck_assert_uint_eq(run(exec, cell), 193);
 }
 END_TEST
