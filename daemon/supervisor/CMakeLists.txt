@@ -5,5 +5,8 @@ find_library(NNG_LIBRARY nng REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraphd ${sources})
-target_link_libraries(hipgraphd PRIVATE hgd_worker hgd_gateway hgd_proto PkgConfig::libuv PkgConfig::inih
-                                        PkgConfig::jansson PkgConfig::sodium "${NNG_LIBRARY}")
+add_library(hgd_supervisor_needs INTERFACE)
+target_link_libraries(hipgraphd PRIVATE hgd_supervisor_needs)
+target_link_libraries(hgd_supervisor_needs INTERFACE
+  hgd_worker hgd_gateway hgd_proto PkgConfig::libuv PkgConfig::inih
+  PkgConfig::jansson PkgConfig::sodium "${NNG_LIBRARY}")

@@ -18,6 +18,7 @@ struct rig {
     int n_descriptors; /* The supervisor's, less one for each worker. */
 };
 
+const char *rig_daemon_program = "bin/hipgraphd";
 static char outer_address[PATH_MAX] = NO_ADDRESS;
 
 void rig_forget_daemon(void)
@@ -181,7 +182,7 @@ struct rig *rig_launch(const char *const *args)
 
     struct rig *rig = malloc(sizeof *rig);
     setenv("HIPGRAPH_URL", outer_address, true);
-    if (!rig || hgd_daemon_start(&rig->daemon, rig_path("bin/hipgraphd"), all) != 0) {
+    if (!rig || hgd_daemon_start(&rig->daemon, rig_path(rig_daemon_program), all) != 0) {
         free(rig);
         return NULL;
     }
