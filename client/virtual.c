@@ -7,6 +7,7 @@
 #include "proto/protocol.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct reservation {
     struct hgd_range range;
@@ -20,6 +21,7 @@ struct physical {
     struct hgd_region region;
     unsigned n_holds; /* By the program. */
     unsigned n_mappings;
+    struct hgd_region_key key; /* Empty until it is exported or imported. */
 };
 
 struct mapping {
@@ -367,15 +369,14 @@ hipError_t hipMemGetAccess(unsigned long long *out, const hipMemLocation *locati
     return HGD_API(get_access(out, gpu_at(location), mapping_find(hgd_address(pointer))));
 }
 
-static hipError_t export(void *out, const struct physical *physical,
-                         hipMemAllocationHandleType type, unsigned long long flags)
+static hipError_t export(void *out, struct physical *physical, hipMemAllocationHandleType type,
+                         unsigned long long flags)
 {
     if (!out || !physical || flags || type == hipMemHandleTypeNone ||
         type != physical->props.requestedHandleType)
         return hipErrorInvalidValue;
-    struct hgd_region_key key;
-    return hgd_region_share(&physical->region, &key)
-               ?: hgd_token_write(HGD_TOKEN_MEMORY, &key, out);
+    return hgd_region_share(&physical->region, &physical->key)
+               ?: hgd_token_write(HGD_TOKEN_MEMORY, &physical->key, out);
 }
 
 hipError_t hipMemExportToShareableHandle(void *out, hipMemGenericAllocationHandle_t handle,
@@ -384,16 +385,36 @@ hipError_t hipMemExportToShareableHandle(void *out, hipMemGenericAllocationHandl
     return HGD_API(export(out, physical_get(handle), type, flags));
 }
 
+struct search {
+    struct hgd_region_key key;
+    struct physical *found;
+};
+
+static void note_if_keyed(void *object, void *arg)
+{
+    struct physical *physical = object;
+    struct search *search = arg;
+    if (physical->key.n_bytes > 0 && physical->key.n_bytes == search->key.n_bytes &&
+        memcmp(physical->key.bytes, search->key.bytes, physical->key.n_bytes) == 0)
+        search->found = physical;
+}
+
 static hipError_t import(hipMemGenericAllocationHandle_t *out, const void *token,
                          hipMemAllocationHandleType type)
 {
     if (!out || type != hipMemHandleTypePosixFileDescriptor)
         return hipErrorInvalidValue;
-    struct hgd_region_key key;
+    struct search search = { 0 };
+    hipError_t err = hgd_token_read(HGD_TOKEN_MEMORY, token, &search.key);
+    hgd_handle_each(HGD_HANDLE_PHYSICAL_MEMORY, note_if_keyed, &search);
+    if (!err && search.found) { /* This process has it already. */
+        search.found->n_holds++;
+        *out = search.found->handle;
+        return hipSuccess;
+    }
     struct hgd_region region;
     struct hgd_gpu *gpu = NULL;
-    hipError_t err =
-        hgd_token_read(HGD_TOKEN_MEMORY, token, &key) ?: hgd_region_open(&key, &region, &gpu);
+    err = err ?: hgd_region_open(&search.key, &region, &gpu);
     if (err)
         return err;
     if (!gpu || region.address) {
@@ -403,7 +424,10 @@ static hipError_t import(hipMemGenericAllocationHandle_t *out, const void *token
     hipMemAllocationProp props = { .type = hipMemAllocationTypePinned,
                                    .requestedHandleType = type,
                                    .location = { hipMemLocationTypeDevice, gpu->id } };
-    return physical_new(&region, &props, out);
+    err = physical_new(&region, &props, out);
+    if (!err)
+        physical_get(*out)->key = search.key;
+    return err;
 }
 
 hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t *out, void *token,

@@ -37,12 +37,15 @@ struct hgd_vendor {
     hipError_t (*attach)(unsigned ordinal, void **context);
     hipError_t (*enter)(const struct hgd_device *dev);
     hipError_t (*enable_peer)(const struct hgd_device *peer);
+    /* Optional: whether importing takes the descriptor's address instead of its number. */
+    bool (*imports_by_address)(void);
     /* Optional: lets launches use all the shared memory that there is. */
     hipError_t (*widen)(const struct hgd_device *dev, hipFunction_t function);
 
     /* Copies, fills of several rows, and trimmed kernels. */
     hipError_t (*submit)(hipStream_t stream, const struct hgd_op *op, void **args);
-    /* hipErrorNotSupported if no node can hold the operation. */
+    /* hipErrorNotSupported if no node can hold the operation, and hipErrorNotReady if one can once
+     * it has been submitted by itself. */
     hipError_t (*node_add)(const struct hgd_device *dev, const struct hgd_node_site *site,
                            const struct hgd_op *op, void **args, hipGraphNode_t *out);
     hipError_t (*node_set)(const struct hgd_device *dev, hipGraphExec_t exec, hipGraphNode_t node,

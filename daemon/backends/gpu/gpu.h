@@ -25,6 +25,8 @@ struct hgd_device {
     int priorities[HGD_PRIORITY_COUNT];
     hipStream_t own_stream; /* Clears new memory. */
     SLIST_ENTRY(hgd_device) link;
+    /* A kernel that may call malloc has been launched by itself. No data is passed with this. */
+    atomic_bool has_heap;
 
     /* The dispatcher's. */
     struct hgd_mark *marks; /* One for each lane, in pinned memory. */

@@ -79,6 +79,8 @@ hipError_t hgd_gpu_submit(struct hgd_lane *lane, const struct hgd_op *op)
 {
     hipError_t code =
         hgd_gpu_enter(lane->device) ?: hgd_pieces_visit(op, submit_piece, lane->stream);
+    if (!code && op->kind == HGD_OP_KERNEL && op->kernel.code->kernel->uses_heap)
+        lane->device->has_heap = true;
     return hgd_driver_check(code, op->kind == HGD_OP_KERNEL ? "launch a kernel" : "copy or fill");
 }
 

@@ -124,10 +124,11 @@ hipError_t hgd_gpu_memory_import(struct hgd_device *dev, int fd, uint64_t n_byte
     if (!memory)
         return hipErrorOutOfMemory;
     memory->n_cleared_bytes = n_bytes;
-    hipError_t code =
-        hgd_gpu_enter(dev)
-            ?: hgd_driver.hipMemImportFromShareableHandle(
-                   &memory->handle, hgd_pointer((uint64_t)fd), hipMemHandleTypePosixFileDescriptor);
+    bool by_address = hgd_vendor->imports_by_address && hgd_vendor->imports_by_address();
+    void *descriptor = by_address ? &fd : hgd_pointer((uint64_t)fd);
+    hipError_t code = hgd_gpu_enter(dev)
+                          ?: hgd_driver.hipMemImportFromShareableHandle(
+                                 &memory->handle, descriptor, hipMemHandleTypePosixFileDescriptor);
     if (code) {
         free(memory);
         return hgd_driver_failed(code, "take over device memory");

@@ -79,7 +79,9 @@ hipError_t hgd_gpu_function_get(struct hgd_device *dev, struct hgd_module *modul
         char *name = driver_name(module, kernel->name);
         if (!name)
             return hipErrorOutOfMemory;
-        hipError_t code = hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, name);
+        hipError_t code =
+            hgd_gpu_enter(dev)
+                ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, name);
         free(name);
         if (!code && hgd_vendor->widen)
             code = hgd_vendor->widen(dev, function->handle);
@@ -101,7 +103,8 @@ hipError_t hgd_gpu_variable_get(struct hgd_device *dev, struct hgd_module *modul
     char *spelt = driver_name(module, name);
     if (!spelt)
         return hipErrorOutOfMemory;
-    hipError_t code = hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetGlobal(&pointer, &size, module->handle, spelt);
+    hipError_t code =
+        hgd_gpu_enter(dev) ?: hgd_driver.hipModuleGetGlobal(&pointer, &size, module->handle, spelt);
     free(spelt);
     *address = hgd_address(pointer);
     *n_bytes = size;

@@ -20,7 +20,8 @@ struct hgd_program {
     hipGraphNode_t *nodes; /* The last piece of each operation. */
     form_t *forms;
     size_t n_updates_left;
-    struct hgd_flat list; /* Only if there is no `exec`. */
+    struct hgd_flat list;   /* Only if there is no `exec`. */
+    bool is_listed_for_now; /* After one launch, the vendor's nodes can hold it. */
 };
 
 struct building {
@@ -105,15 +106,36 @@ static hipError_t instantiate(const struct hgd_device *dev, struct hgd_program *
     return code;
 }
 
-static hipError_t keep_as_list(struct hgd_program *program, const struct hgd_flat *flat)
+/* Undoes `instantiate`, however far that came. The device is entered. */
+static void dismantle(struct hgd_program *program)
+{
+    hipError_t code = hipSuccess;
+    if (program->exec) {
+        code = hgd_driver.hipGraphExecDestroy(program->exec);
+        if (hgd_vendor->collect)
+            hgd_vendor->collect();
+    }
+    if (program->graph)
+        code = hgd_driver.hipGraphDestroy(program->graph) ?: code;
+    (void)hgd_driver_check(code, "destroy a graph");
+    free((void *)program->nodes);
+    free(program->forms);
+    *program = (struct hgd_program){ .list = program->list };
+}
+
+static hipError_t keep_as_list(struct hgd_program *program, const struct hgd_flat *flat,
+                               bool for_now)
 {
     static atomic_flag has_told = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&has_told))
+    if (!for_now && !atomic_flag_test_and_set(&has_told))
         hgd_log("%s has no graph node for some work, so graphs with it run node by node",
                 hgd_vendor->name);
+    dismantle(program);
+    program->is_listed_for_now = for_now;
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < flat->n_nodes && !err; i++)
-        err = hgd_flat_append(&program->list, &flat->nodes[i].op, NULL, 0);
+        err = hgd_flat_append(&program->list, &flat->nodes[i].op, hgd_flat_deps(flat, i),
+                              flat->nodes[i].n_deps);
     return err;
 }
 
@@ -124,8 +146,8 @@ hipError_t hgd_gpu_program_new(struct hgd_device *dev, const struct hgd_flat *gr
     if (!program)
         return hipErrorOutOfMemory;
     hipError_t code = hgd_gpu_enter(dev) ?: instantiate(dev, program, graph);
-    if (code == hipErrorNotSupported)
-        code = keep_as_list(program, graph);
+    if (code == hipErrorNotSupported || code == hipErrorNotReady)
+        code = keep_as_list(program, graph, code == hipErrorNotReady);
     if (code) {
         hgd_gpu_program_free(dev, program);
         return hgd_driver_failed(code, "build a graph");
@@ -136,18 +158,9 @@ hipError_t hgd_gpu_program_new(struct hgd_device *dev, const struct hgd_flat *gr
 
 void hgd_gpu_program_free(struct hgd_device *dev, struct hgd_program *program)
 {
-    hipError_t code = hgd_gpu_enter(dev);
-    if (!code && program->exec) {
-        code = hgd_driver.hipGraphExecDestroy(program->exec);
-        if (hgd_vendor->collect)
-            hgd_vendor->collect();
-    }
-    if (!code && program->graph)
-        code = hgd_driver.hipGraphDestroy(program->graph);
-    (void)hgd_driver_check(code, "destroy a graph");
+    (void)hgd_gpu_enter(dev);
+    dismantle(program);
     hgd_flat_fini(&program->list);
-    free((void *)program->nodes);
-    free(program->forms);
     free(program);
 }
 
@@ -197,5 +210,12 @@ hipError_t hgd_gpu_program_launch(struct hgd_lane *lane, struct hgd_program *pro
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < program->list.n_nodes && !err; i++)
         err = hgd_gpu_submit(lane, &program->list.nodes[i].op);
+    if (!err && program->is_listed_for_now) {
+        if (instantiate(lane->device, program, &program->list))
+            dismantle(program);
+        else
+            hgd_flat_fini(&program->list);
+        program->is_listed_for_now = false;
+    }
     return err;
 }

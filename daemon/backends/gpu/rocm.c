@@ -13,6 +13,7 @@
 #define MAJOR_VERSION_UNIT 10000000
 #define HIP_MAJOR_OLDEST 6
 #define HIP_MAJOR_NEWEST 7
+#define VERSION_7_1 70100000
 
 /* HIP declares this one only for C++. Its sizes count threads, not blocks. */
 typedef hipError_t launch_threads(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -64,6 +65,12 @@ static hipError_t enter(const struct hgd_device *dev)
 static hipError_t enable_peer(const struct hgd_device *peer)
 {
     return rocm.hipDeviceEnablePeerAccess((int)peer->ordinal, 0);
+}
+
+static bool imports_by_address(void)
+{
+    int version = 0;
+    return !rocm.hipRuntimeGetVersion(&version) && version < VERSION_7_1;
 }
 
 static hipPitchedPtr side_of(const struct hgd_span *span, uint64_t width)
@@ -133,23 +140,23 @@ static hipError_t submit(hipStream_t stream, const struct hgd_op *op, void **arg
 }
 
 /* A node has no way to be trimmed. In 6.3 it takes the cooperative attribute and ignores it, and
- * nothing sets up the heap for its kernel. */
-static bool node_can_hold(const struct hgd_kernel_op *kernel)
+ * only a plain launch sets up the heap, which all unoptimised code asks for. */
+static hipError_t check_node(const struct hgd_device *dev, const struct hgd_kernel_op *kernel)
 {
-    return !kernel->trim[0] && !kernel->trim[1] && !kernel->trim[2] && !kernel->cooperative &&
-           !kernel->code->kernel->uses_heap;
+    if (kernel->trim[0] || kernel->trim[1] || kernel->trim[2] || kernel->cooperative)
+        return hipErrorNotSupported;
+    return kernel->code->kernel->uses_heap && !dev->has_heap ? hipErrorNotReady : hipSuccess;
 }
 
 static hipError_t node_add(const struct hgd_device *dev, const struct hgd_node_site *site,
                            const struct hgd_op *op, void **args, hipGraphNode_t *out)
 {
-    (void)dev;
     const struct hgd_copy_op *copy = &op->copy;
     if (op->kind == HGD_OP_KERNEL) {
-        if (!node_can_hold(&op->kernel))
-            return hipErrorNotSupported;
         hipKernelNodeParams params = kernel_of(&op->kernel, args);
-        return rocm.hipGraphAddKernelNode(out, site->graph, site->deps, site->n_deps, &params);
+        return check_node(dev, &op->kernel)
+                   ?: rocm.hipGraphAddKernelNode(out, site->graph, site->deps, site->n_deps,
+                                                 &params);
     }
     if (op->kind == HGD_OP_FILL) {
         hipMemsetParams params = fill_of(&op->fill);
@@ -166,7 +173,6 @@ static hipError_t node_add(const struct hgd_device *dev, const struct hgd_node_s
 static hipError_t node_set(const struct hgd_device *dev, hipGraphExec_t exec, hipGraphNode_t node,
                            const struct hgd_op *op, void **args)
 {
-    (void)dev;
     const struct hgd_copy_op *copy = &op->copy;
     if (op->kind == HGD_OP_COPY)
         return rocm.hipGraphExecMemcpyNodeSetParams1D(exec, node, hgd_pointer(copy->dst.address),
@@ -176,10 +182,9 @@ static hipError_t node_set(const struct hgd_device *dev, hipGraphExec_t exec, hi
         hipMemsetParams params = fill_of(&op->fill);
         return rocm.hipGraphExecMemsetNodeSetParams(exec, node, &params);
     }
-    if (!node_can_hold(&op->kernel))
-        return hipErrorNotSupported;
     hipKernelNodeParams params = kernel_of(&op->kernel, args);
-    return rocm.hipGraphExecKernelNodeSetParams(exec, node, &params);
+    return check_node(dev, &op->kernel)
+               ?: rocm.hipGraphExecKernelNodeSetParams(exec, node, &params);
 }
 
 /* The runtime keeps a destroyed graph until someone waits for a stream. The null stream has no work
@@ -197,6 +202,7 @@ static const struct hgd_vendor vendor = {
     .error_name = error_name,
     .enter = enter,
     .enable_peer = enable_peer,
+    .imports_by_address = imports_by_address,
     .submit = submit,
     .node_add = node_add,
     .node_set = node_set,

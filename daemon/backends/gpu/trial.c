@@ -9,14 +9,14 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define TIMEOUT_S 20
 /* Far from where the kernel would put a mapping, so a runtime that ignores hints is found out. */
 #define FIRST_ADDRESS UINT64_C(0x110000000000)
-#define N_PLACES 65536
+#define N_PLACES (1U << 18)
+#define MAX_DEVICES 64
 #define PATTERN 0x5ca1ab1eU
 
 /* Nothing is released after a failure: the process is about to end. */
@@ -59,32 +59,30 @@ static bool holds_word(struct bench *bench, uint64_t address, uint32_t value)
     return run(bench, &op) && mark->value == value;
 }
 
-static bool create(struct hgd_device *dev, struct hgd_memory **out)
-{
-    int fd = -1;
-    struct stat status;
-    return !hgd_gpu_memory_create(dev, HGD_BACKEND_GRAIN, out, &fd) && fstat(fd, &status) == 0;
-}
-
-/* Data has to follow its memory to a new address, and the old address has to forget it. */
+/* Data has to follow its descriptor to a new address, and the old address has to forget it. */
 static bool passes(unsigned ordinal, uint64_t here, uint64_t there)
 {
+    const uint64_t size = HGD_BACKEND_GRAIN;
     struct bench bench = { 0 };
     if (!hgd_gpu_grain_fits(ordinal) || hgd_gpu_open(ordinal, &bench.device))
         return false;
     struct hgd_device *dev = bench.device;
-    struct hgd_memory *first, *second;
-    if (hgd_gpu_lane_new(dev, HGD_PRIORITY_NORMAL, &bench.lane) || !create(dev, &first) ||
-        !create(dev, &second) || hgd_gpu_memory_map(dev, first, here, HGD_BACKEND_GRAIN) ||
-        !write_word(&bench, here, PATTERN))
+    struct hgd_memory *first, *imported, *fresh;
+    int fd;
+    if (hgd_gpu_lane_new(dev, HGD_PRIORITY_NORMAL, &bench.lane) ||
+        hgd_gpu_memory_create(dev, size, &first, &fd) ||
+        hgd_gpu_memory_map(dev, first, here, size) || !write_word(&bench, here, PATTERN) ||
+        hgd_gpu_memory_import(dev, fd, size, &imported))
         return false;
-    hgd_gpu_memory_unmap(dev, here, HGD_BACKEND_GRAIN);
-    if (hgd_gpu_memory_map(dev, second, here, HGD_BACKEND_GRAIN) ||
-        hgd_gpu_memory_map(dev, first, there, HGD_BACKEND_GRAIN) || !holds_word(&bench, here, 0) ||
+    hgd_gpu_memory_unmap(dev, here, size);
+    hgd_gpu_memory_destroy(dev, first);
+    if (hgd_gpu_memory_create(dev, size, &fresh, &fd) ||
+        hgd_gpu_memory_map(dev, fresh, here, size) ||
+        hgd_gpu_memory_map(dev, imported, there, size) || !holds_word(&bench, here, 0) ||
         !holds_word(&bench, there, PATTERN))
         return false;
-    hgd_gpu_memory_unmap(dev, here, HGD_BACKEND_GRAIN);
-    hgd_gpu_memory_unmap(dev, there, HGD_BACKEND_GRAIN);
+    hgd_gpu_memory_unmap(dev, here, size);
+    hgd_gpu_memory_unmap(dev, there, size);
     return true;
 }
 
@@ -92,14 +90,15 @@ static _Noreturn void be_child(const struct hgd_vendor *vendor, int fd)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-    /* Runtimes that share an address space, as ours do when they stand in, must not collide. */
-    uint64_t here = FIRST_ADDRESS + (uint64_t)(getpid() % N_PLACES) * 2 * HGD_BACKEND_GRAIN;
     unsigned n_devices = 0;
     struct hgd_reason why;
     alarm(TIMEOUT_S);
     (void)hgd_driver_start(vendor, false, &n_devices, &why);
     for (unsigned i = 0; i < n_devices; i++) {
         alarm(TIMEOUT_S);
+        /* Trials in one address space, as over a daemon that stands in, must not collide. */
+        uint64_t place = ((uint64_t)getpid() * MAX_DEVICES + i) % N_PLACES;
+        uint64_t here = FIRST_ADDRESS + place * 2 * HGD_BACKEND_GRAIN;
         bool passed = passes(i, here, here + HGD_BACKEND_GRAIN);
         if (write(fd, &passed, sizeof passed) != sizeof passed)
             break;
@@ -127,7 +126,7 @@ uint64_t hgd_trial_end(struct hgd_trial trial, unsigned n_devices)
     if (!trial.pid)
         return 0;
     uint64_t verdicts = 0;
-    for (unsigned i = 0; i < HGD_MIN(n_devices, 64); i++) {
+    for (unsigned i = 0; i < HGD_MIN(n_devices, MAX_DEVICES); i++) {
         char passed = 0;
         if (TEMP_FAILURE_RETRY(read(trial.fd, &passed, 1)) == 1 && passed)
             verdicts |= UINT64_C(1) << i;
