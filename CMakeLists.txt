@@ -59,3 +59,7 @@ hgd_add_to_product("${PROJECT_SOURCE_DIR}")
 if(EXISTS "${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt")
   add_subdirectory(tests)
 endif()
+
+if(NOT HGD_SANITIZE)
+  add_subdirectory(packaging)
+endif()

@@ -4,16 +4,14 @@
 #include "bench/stir.h"
 #include "examples/transformer/kernels.h"
 
-// Keeps its blocks busy for `n_cycles`. The word is read first, so that the wait hides the load.
+// Keeps its blocks busy for `n_cycles`, which include reading the word.
 extern "C" __global__ void step(uint32_t *word, uint32_t salt, uint32_t n_cycles)
 {
     if (threadIdx.x != 0)
         return;
+    const long long start = n_cycles > 0 ? clock64() : 0;
     const uint32_t before = blockIdx.x == 0 ? *word : 0;
-    if (n_cycles > 0) {
-        const long long start = clock64();
-        while (clock64() - start < n_cycles) {
-        }
+    while (n_cycles > 0 && clock64() - start < n_cycles) {
     }
     if (blockIdx.x == 0)
         *word = HGD_STIR(before, salt);

@@ -2,7 +2,7 @@
 add_library(hgd_launcher STATIC launcher.c)
 target_link_libraries(hgd_launcher PUBLIC hgd_base)
 
-add_executable(hipgraph credentials.c doctor.c machine.c main.c run.c status.c)
+add_executable(hipgraph cdi.c credentials.c doctor.c machine.c main.c run.c status.c)
 target_link_libraries(hipgraph PRIVATE hgd_launcher PkgConfig::jansson PkgConfig::openssl "${NNG_LIBRARY}")
 
 # `hipgraph doctor` runs this on whatever GPU its user has, so it carries code for the usual ones.

@@ -10,6 +10,7 @@
 int hgd_run(char **args);
 int hgd_status(char **args);
 int hgd_credentials(char **args);
+int hgd_cdi(char **args);
 int hgd_doctor(char **args);
 
 bool hgd_is_help(const char *arg);

@@ -28,6 +28,7 @@ static const struct {
     { "status", "show the daemon's devices, workers and clients", hgd_status },
     { "doctor", "report on drivers and permissions, and test each capability", hgd_doctor },
     { "credentials", "make certificates and tokens for network clients", hgd_credentials },
+    { "cdi", "describe the tenants as devices for containers", hgd_cdi },
     { "bench", "measure speed", bench },
 };
 
