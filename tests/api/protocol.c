@@ -61,8 +61,9 @@ static hipError_t ask_with(int socket, const Hgd__Request *request, int fd)
 #define REQUEST(kind, ...)                                                                         \
     MESSAGE(Hgd__Request, request, HGD__REQUEST__KIND_##kind, { __VA_ARGS__ })
 #define ASK(client, kind, ...) ask_with((client).socket, REQUEST(kind, __VA_ARGS__), -1)
-#define HELLO(version, name)                                                                       \
-    REQUEST(HELLO, .hello = MESSAGE(Hgd__Hello, hello, version, (char *)(name)))
+#define HELLO(number, name)                                                                        \
+    REQUEST(HELLO,                                                                                 \
+            .hello = MESSAGE(Hgd__Hello, hello, .version = (number), .program = (char *)(name)))
 #define CREATE(...)                                                                                \
     REQUEST(CREATE_MEMORY, .create_memory = MESSAGE(Hgd__CreateMemory, create_memory, __VA_ARGS__))
 
