@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* HIP's bound for a kernel that states none. Without one, NVIDIA's compiler may use more registers
+ * than a block of this size can have. */
+#define DEFAULT_MAX_THREADS 1024
+
 /* LLVM has no NVPTX code for these intrinsics, so they become calls of the device library. */
 static const char *const math_intrinsics[] = {
     "acos", "asin",  "atan", "cos", "cosh", "exp",  "exp10", "exp2",
@@ -89,7 +93,7 @@ static void bound_threads(LLVMModuleRef module, const struct hgd_kernel_info *ke
 {
     LLVMValueRef fields[] = { LLVMGetNamedFunction(module, kernel->name),
                               LLVMMDString("maxntidx", strlen("maxntidx")),
-                              hgd_ir_int(kernel->max_threads) };
+                              hgd_ir_int(kernel->max_threads ?: DEFAULT_MAX_THREADS) };
     LLVMAddNamedMetadataOperand(module, "nvvm.annotations", LLVMMDNode(fields, HGD_COUNT(fields)));
 }
 
@@ -139,8 +143,7 @@ struct hgd_blob hgd_ptx_compile(const struct hgd_portable *portable, const char 
     for (size_t i = 0; i < portable->image.n_kernels; i++) {
         const struct hgd_kernel_info *kernel = &portable->image.kernels[i];
         is_large |= kernel->n_arg_bytes > 4 * HGD_KIB;
-        if (kernel->max_threads)
-            bound_threads(module, kernel);
+        bound_threads(module, kernel);
     }
     LLVMTargetMachineRef machine =
         hgd_ir_machine(LLVMGetTarget(module), target, is_large ? "+ptx81" : "+ptx78");
