@@ -26,6 +26,7 @@ endfunction()
 
 # The runtime stays in a folder that the loader does not search, so it cannot shadow ROCm's.
 hgd_component(client hipgraph-client hipgraph "run HIP programs through hipgraphd")
+add_dependencies(manual-hipgraph.1 hipgraph-bench) # The page has the help of each command.
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/hipgraph" DESTINATION lib COMPONENT client)
 install(TARGETS hipgraph-self-test DESTINATION bin COMPONENT client)
 file(GLOB headers ../client/hipgraph.h ../include/hipgraph.h)
