@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "client/hold.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -33,6 +35,7 @@ struct survey {
 
 static int file = -1;
 static LIST_HEAD(, hgd_pages) moved;
+static bool has_risked_writes;
 static int child_done[2] = { -1, -1 };
 
 static uint64_t end_of(struct hgd_range range)
@@ -173,8 +176,9 @@ static bool move_back(struct hgd_range range, int protection)
     return false;
 }
 
-/* The end pages, which the range shares with unrelated data, move on their own, so that this takes
- * microseconds. They may be the caller's stack, which the padding keeps the move's frames off. */
+/* The end pages, which the range shares with unrelated data, move on their own, so that its
+ * writers wait for microseconds. They may be the caller's stack, which the padding keeps the move's
+ * frames off. */
 __attribute__((noinline)) static bool move(bool (*volatile how)(struct hgd_range, int),
                                            struct hgd_range range, int protection)
 {
@@ -186,7 +190,12 @@ __attribute__((noinline)) static bool move(bool (*volatile how)(struct hgd_range
     for (uint64_t next = range.address; has_moved && next < end_of(range);) {
         uint64_t n_left = end_of(range) - next;
         uint64_t n_bytes = next == range.address || n_left == page ? page : n_left - page;
-        has_moved = how((struct hgd_range){ next, n_bytes }, protection);
+        struct hgd_range part = { next, n_bytes };
+        struct hgd_hold hold;
+        bool is_held = hgd_hold_begin(&hold, part);
+        has_moved = how(part, protection);
+        hgd_hold_end(&hold);
+        has_risked_writes |= !is_held && !__libc_single_threaded;
         next += n_bytes;
     }
     return has_moved;
@@ -252,8 +261,19 @@ static hipError_t refuse(const char *reason)
     return hipErrorNotSupported;
 }
 
+static void warn_of_risk(void)
+{
+    static bool has_warned;
+    if (has_risked_writes && !has_warned)
+        hgd_log("userfaultfd cannot guard this registered memory, so another thread's write to its "
+                "first or last page can be lost while it is mapped or unregistered; register whole "
+                "pages, or use hipHostMalloc");
+    has_warned |= has_risked_writes;
+}
+
 hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out)
 {
+    bool has_neighbours = whole_pages(range).n_bytes != range.n_bytes;
     range = whole_pages(range);
     struct hgd_range own = own_part(range);
     struct survey found = own.n_bytes > 0 ? survey(own) : (struct survey){ .is_uniform = true };
@@ -271,9 +291,17 @@ hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out)
         return refuse("no memfd can be made for it (see `ulimit -f` and `ulimit -n`)");
     if (!move(move_out, own, found.protection))
         return refuse(strerror(errno));
+    if (has_neighbours)
+        warn_of_risk();
     *out = (struct hgd_pages){ range, file, range.address, .were_moved = true };
     LIST_INSERT_HEAD(&moved, out, link);
     return hipSuccess;
+}
+
+bool hgd_pages_are_still_shared(const struct hgd_pages *pages)
+{
+    struct survey found = survey(pages->range);
+    return found.is_uniform && is_file_of(pages->fd, &found) && found.offset == pages->offset;
 }
 
 void hgd_pages_unshare(struct hgd_pages *pages)

@@ -1,6 +1,7 @@
 /* Lets the daemon reach pages that the program already has, by putting them on a memfd without
- * changing their address or their bytes. A write that another thread makes to those pages during
- * the move itself can be lost. A forked child gets a private copy, as it would have before. */
+ * changing their address or their bytes. Other threads' writes wait during the move, where
+ * client/hold.h works, and can otherwise be lost. A forked child gets a private copy, as it would
+ * have before. */
 #pragma once
 
 #include "base/ranges.h"
@@ -19,6 +20,8 @@ struct hgd_pages {
 
 /* `range` is rounded out to pages. Logs why it fails. */
 hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out);
+/* Not if the program has mapped something else there, or has closed its own memfd. */
+bool hgd_pages_are_still_shared(const struct hgd_pages *pages);
 void hgd_pages_unshare(struct hgd_pages *pages);
 /* Whether the program has all of these bytes mapped. */
 bool hgd_pages_exist(struct hgd_range range);

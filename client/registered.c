@@ -91,6 +91,20 @@ void hgd_registered_reset(struct hgd_gpu *gpu)
     }
 }
 
+static hipError_t drop(void *pointer)
+{
+    if (!pointer)
+        return hipErrorInvalidValue;
+    hipError_t err = hgd_capture_check_unsafe() ?: hgd_gpu_wait(NULL);
+    if (err)
+        return err;
+    const struct hgd_allocation *allocation = hgd_allocation_at(pointer);
+    if (!allocation || allocation->kind != HGD_ALLOCATION_REGISTERED)
+        return hipErrorHostMemoryNotRegistered;
+    registration_free(registration_of(allocation));
+    return hipSuccess;
+}
+
 static hipError_t add(void *pointer, size_t n_bytes, unsigned flags)
 {
     hipError_t err = hgd_capture_check_unsafe();
@@ -105,6 +119,20 @@ static hipError_t add(void *pointer, size_t n_bytes, unsigned flags)
 
     if (hgd_remote && flags & hipHostRegisterMapped)
         return HGD_LOCAL_ONLY("mapped host memory");
+
+    /* ROCm accepts this, so programs get away with freeing memory that is still registered. */
+    const struct hgd_allocation *old = hgd_allocation_at(pointer);
+    if (old && old->kind == HGD_ALLOCATION_REGISTERED) {
+        bool is_mapped = hgd_registered_device_address(old);
+        if (!is_mapped || hgd_pages_are_still_shared(&registration_of(old)->pages)) {
+            if (n_bytes <= old->range.n_bytes)
+                return hipSuccess;
+            if (is_mapped)
+                return hipErrorHostMemoryAlreadyRegistered;
+        }
+        if ((err = drop(pointer)))
+            return err;
+    }
 
     struct registration *registration = calloc(1, sizeof *registration);
     if (!registration)
@@ -125,20 +153,6 @@ static hipError_t add(void *pointer, size_t n_bytes, unsigned flags)
 hipError_t hipHostRegister(void *pointer, size_t n_bytes, unsigned flags)
 {
     return HGD_API(add(pointer, n_bytes, flags));
-}
-
-static hipError_t drop(void *pointer)
-{
-    if (!pointer)
-        return hipErrorInvalidValue;
-    hipError_t err = hgd_capture_check_unsafe() ?: hgd_gpu_wait(NULL);
-    if (err)
-        return err;
-    const struct hgd_allocation *allocation = hgd_allocation_at(pointer);
-    if (!allocation || allocation->kind != HGD_ALLOCATION_REGISTERED)
-        return hipErrorHostMemoryNotRegistered;
-    registration_free(registration_of(allocation));
-    return hipSuccess;
 }
 
 hipError_t hipHostUnregister(void *pointer)

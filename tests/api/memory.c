@@ -1,6 +1,8 @@
 #include "tests/rig/gate.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -131,6 +133,67 @@ START_TEST(registered_neighbours_can_meet_in_a_page)
 }
 END_TEST
 
+static void *map_pages(void *where, size_t n_bytes)
+{
+    void *pages = mmap(where, n_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | (where ? MAP_FIXED : 0), -1, 0);
+    ck_assert_ptr_ne(pages, MAP_FAILED);
+    return pages;
+}
+
+START_TEST(memory_can_be_registered_again_even_after_it_was_freed)
+{
+    const size_t n_bytes = 8192;
+    int *values = map_pages(NULL, n_bytes);
+    ck_hip(hipHostRegister(values, 4, 0));
+    ck_hip(hipHostRegister(values, 8, 0));
+    int *view = device_view(values);
+    ck_hip(hipHostRegister(values, 8, 0));
+    ck_hip_eq(hipHostRegister(values, 12, 0), hipErrorHostMemoryAlreadyRegistered);
+    add_now(view, 2, 5);
+    ck_assert_int_eq(values[1], 5);
+
+    map_pages(values, n_bytes);
+    values[1] = 100;
+    ck_hip(hipHostRegister(values, 8, 0));
+    add_now(device_view(values), 2, 5);
+    ck_assert_int_eq(values[1], 105);
+    ck_hip(hipHostUnregister(values));
+    ck_hip_eq(hipHostUnregister(values), hipErrorHostMemoryNotRegistered);
+}
+END_TEST
+
+static atomic_bool is_counting;
+
+static void *count_up(void *counter)
+{
+    uint64_t n = 0;
+    for (; is_counting; n++)
+        ++*(volatile uint64_t *)counter;
+    return hgd_pointer(n);
+}
+
+START_TEST(registering_loses_no_write_to_a_neighbour)
+{
+    uint64_t *page = map_pages(NULL, 4096);
+    pthread_t thread;
+    is_counting = true;
+    ck_assert_int_eq(pthread_create(&thread, NULL, count_up, page), 0);
+    rig_stderr_begin();
+    for (int i = 0; i < 100; i++) {
+        ck_hip(hipHostRegister(page + 8, 64, 0));
+        device_view(page + 8);
+        ck_hip(hipHostUnregister(page + 8));
+    }
+    is_counting = false;
+    void *n;
+    ck_assert_int_eq(pthread_join(thread, &n), 0);
+    if (strstr(rig_stderr_end(), "userfaultfd cannot guard"))
+        rig_skip("this system has no userfaultfd");
+    ck_assert_uint_eq(*page, hgd_address(n));
+}
+END_TEST
+
 START_TEST(registered_stack_memory_works)
 {
     int values[4] = { 1, 2, 3, 4 };
@@ -207,7 +270,7 @@ START_TEST(symbols_are_copied_within_their_bounds)
     ck_hip_eq(hipFree(address), hipErrorInvalidValue);
     add_now(address, 8, 1);
     ck_hip(hipMemcpyFromSymbol(all, symbol, sizeof all, 0, hipMemcpyDeviceToHost));
-    ck_assert_mem_eq(all, ((int[]){ 2, 3, 4, 5, 6, 7, 71, 81 }), sizeof all);
+    ck_assert_int_eq(memcmp(all, ((int[]){ 2, 3, 4, 5, 6, 7, 71, 81 }), sizeof all), 0);
 }
 END_TEST
 
@@ -322,7 +385,9 @@ END_TEST
 
 RIG_MAIN(small_allocations_share_a_slab_and_need_no_request, freed_memory_goes_back_to_the_daemon,
          wrong_allocations_and_frees_are_refused, kernels_reach_pinned_and_managed_memory,
-         registered_neighbours_can_meet_in_a_page, registered_stack_memory_works,
+         registered_neighbours_can_meet_in_a_page,
+         memory_can_be_registered_again_even_after_it_was_freed,
+         registering_loses_no_write_to_a_neighbour, registered_stack_memory_works,
          forked_child_gets_a_copy_of_registered_memory,
          registered_shared_mapping_stays_shared_or_is_refused,
          symbols_are_copied_within_their_bounds, pointers_say_what_they_are,
