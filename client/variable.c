@@ -5,9 +5,12 @@
 #include "client/handle.h"
 #include "client/link.h"
 #include "client/print.h"
+#include "code/manifest.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct variable {
     struct hgd_symbol symbol;
@@ -84,31 +87,92 @@ bool hgd_symbol_exists(const void *pointer)
     return hgd_symbol_by_host(&by_host, pointer) != NULL;
 }
 
-/* By two fills, and without letting go of the lock: no one may use the code before this is done. */
-static hipError_t store_pointer(struct hgd_gpu *gpu, struct hgd_range place, uint64_t pointer)
+/* Without letting go of the lock: no one may use the code before it is linked. */
+static hipError_t run_now(struct hgd_gpu *gpu, struct hgd_op *op)
 {
     static struct hgd_stream *stream;
-    if (place.n_bytes != sizeof pointer)
-        return hipErrorInvalidImage;
-    hipError_t err = stream ? hipSuccess : hgd_stream_new_private(gpu, &stream);
+    op->device = gpu->ordinal;
+    return (stream ? hipSuccess : hgd_stream_new_private(gpu, &stream))
+               ?: hgd_stream_send(stream, op)
+               ?: hgd_link_await(&hgd_link_session()->streams[stream->slot], stream->n_sent);
+}
+
+static hipError_t store_pointer(struct hgd_gpu *gpu, struct hgd_range place, uint64_t pointer)
+{
+    hipError_t err = place.n_bytes == sizeof pointer ? hipSuccess : hipErrorInvalidImage;
     for (uint64_t offset = 0; offset < sizeof pointer && !err; offset += sizeof(uint32_t)) {
         struct hgd_op half = { .kind = HGD_OP_FILL,
-                               .device = gpu->ordinal,
                                .fill = { .dst.address = place.address + offset,
                                          .width = 1,
                                          .height = 1,
                                          .depth = 1,
                                          .value = (uint32_t)(pointer >> 8 * offset),
                                          .element_size = sizeof(uint32_t) } };
-        err = hgd_stream_send(stream, &half);
+        err = run_now(gpu, &half);
     }
-    return err ?: hgd_link_await(&hgd_link_session()->streams[stream->slot], stream->n_sent);
+    return err;
+}
+
+/* Copies a device variable into new managed memory, where a zero follows it. */
+static hipError_t fetch(struct hgd_gpu *gpu, uint32_t module, const char *name, void **out,
+                        uint64_t *n_bytes)
+{
+    struct hgd_range place;
+    void *home = NULL;
+    hipError_t err = ask(module, name, &place);
+    if (err || (err = hgd_managed_new(place.n_bytes + 1, (size_t)getpagesize(), &home)))
+        return err;
+    struct hgd_op copy = { .kind = HGD_OP_COPY,
+                           .copy = { .dst = { hgd_address(home), .space = HGD_SPACE_PINNED },
+                                     .src = { place.address, .space = HGD_SPACE_DEVICE },
+                                     .width = place.n_bytes,
+                                     .height = 1,
+                                     .depth = 1 } };
+    if (place.n_bytes > 0 && (err = run_now(gpu, &copy))) {
+        hgd_pinned_free(home);
+        return err;
+    }
+    *out = home;
+    *n_bytes = place.n_bytes;
+    return hipSuccess;
+}
+
+static struct variable *variable_named(struct hgd_code *code, const char *name)
+{
+    return hgd_symbol_by_name(&code->variables, name) ?: variable_new(code, name, NULL);
+}
+
+static hipError_t give_home(struct variable *variable, struct hgd_gpu *gpu, uint32_t module)
+{
+    char *name;
+    if (!variable || asprintf(&name, "%s" HGD_MANAGED_SUFFIX, variable->symbol.name) < 0)
+        return hipErrorOutOfMemory;
+    hipError_t err = variable->managed
+                         ? hipSuccess
+                         : fetch(gpu, module, name, &variable->managed, &variable->n_managed_bytes);
+    free(name);
+    return err == hipErrorNotFound ? hipErrorInvalidImage : err;
+}
+
+/* Does for a module's __managed__ variables what host code does for a program's. */
+static hipError_t give_homes(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t module)
+{
+    void *names = NULL;
+    uint64_t n_bytes = 0;
+    hipError_t err = fetch(gpu, module, HGD_MANAGED_NAMES, &names, &n_bytes);
+    for (uint64_t at = 0; at < n_bytes && !err; at += strlen((char *)names + at) + 1)
+        err = give_home(variable_named(code, (char *)names + at), gpu, module);
+    hgd_pinned_free(names);
+    return err == hipErrorNotFound ? hipSuccess : err;
 }
 
 hipError_t hgd_variables_link(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t module)
 {
     struct hgd_range place;
-    hipError_t err = ask(module, HGD_PRINT_VARIABLE, &place);
+    hipError_t err = code->handle ? give_homes(code, gpu, module) : hipSuccess;
+    if (err)
+        return err;
+    err = ask(module, HGD_PRINT_VARIABLE, &place);
     if (!err) {
         uint64_t buffer;
         code->prints = true;
@@ -131,7 +195,7 @@ void hgd_variables_hide(struct hgd_code *code)
         hgd_symbol_hide(symbol, &by_host);
 }
 
-/* A managed variable's home stays: the program's destructors may still read it. */
+/* The home of a program's managed variable stays: its destructors may still read it. */
 void hgd_variables_free(struct hgd_code *code)
 {
     for (struct hgd_symbol *symbol; (symbol = SLIST_FIRST(&code->variables)); free(symbol)) {
@@ -141,6 +205,8 @@ void hgd_variables_free(struct hgd_code *code)
             if (places[id].gpu)
                 hgd_allocation_remove(&places[id]);
         free(places);
+        if (code->handle)
+            hgd_pinned_free(((struct variable *)symbol)->managed);
     }
 }
 
@@ -194,10 +260,14 @@ static hipError_t get_global(hipDeviceptr_t *address, size_t *n_bytes, hipModule
         return hipErrorInvalidHandle;
     if (!name || !*name || (!address && !n_bytes))
         return hipErrorInvalidValue;
-    struct variable *variable =
-        hgd_symbol_by_name(&code->variables, name) ?: variable_new(code, name, NULL);
+    struct variable *variable = variable_named(code, name);
+    if (!variable)
+        return hipErrorOutOfMemory;
+    /* Loading tells which variables are managed. */
+    uint32_t module;
     struct hgd_range range;
-    hipError_t err = variable ? locate(variable, hgd_gpu_current(), &range) : hipErrorOutOfMemory;
+    hipError_t err = hgd_code_load(code, hgd_gpu_current(), &module)
+                         ?: locate(variable, hgd_gpu_current(), &range);
     if (!err && address)
         *address = hgd_pointer(range.address);
     if (!err && n_bytes)

@@ -14,6 +14,11 @@
 #include <stdio.h>
 
 #define HGD_MANIFEST_SECTION ".hipgraph"
+/* Clang makes a __managed__ variable a pointer, and puts its first value in one with this suffix.
+ */
+#define HGD_MANAGED_SUFFIX ".managed"
+/* No host code registers a --genco module's, so this variable has their names, each terminated. */
+#define HGD_MANAGED_NAMES "__hipgraph_managed_names"
 
 /* Fills the image's kernels, sorted by name, and has_variables. The text may come from anyone and
  * needs no terminator; what follows its last line is not read. Gives hipErrorInvalidImage or

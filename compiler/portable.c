@@ -119,16 +119,29 @@ static void set_visible(LLVMValueRef global, bool visible)
     LLVMSetVisibility(global, LLVMDefaultVisibility);
 }
 
-/* Clang makes a __managed__ variable a pointer, and puts its first value in NAME.managed. */
-static void place_managed(LLVMValueRef storage, bool has_host)
+static bool is_managed_value(LLVMValueRef variable)
 {
-    const char *name = hgd_ir_name(storage);
-    char *pointer_name = hgd_text("%.*s", (int)(strlen(name) - strlen(".managed")), name);
-    LLVMValueRef pointer = LLVMGetNamedGlobal(LLVMGetGlobalParent(storage), pointer_name);
-    if (pointer && !has_host)
-        LLVMSetInitializer(pointer, storage);
-    set_visible(storage, false);
-    free(pointer_name);
+    const char *suffix = strrchr(hgd_ir_name(variable), '.');
+    return suffix && strcmp(suffix, HGD_MANAGED_SUFFIX) == 0;
+}
+
+static void list_managed(LLVMModuleRef module)
+{
+    char *names = hgd_text("%s", "");
+    HGD_EACH_VARIABLE(variable, module) {
+        const char *name = hgd_ir_name(variable);
+        if (is_managed_value(variable) && !LLVMIsDeclaration(variable))
+            names = hgd_text("%s%.*s ", names, (int)(strrchr(name, '.') - name), name);
+    }
+    size_t n_bytes = strlen(names);
+    if (n_bytes == 0)
+        return;
+    for (char *rest = names; rest;)
+        strsep(&rest, " ");
+    LLVMValueRef value = LLVMConstStringInContext2(LLVMGetGlobalContext(), names, n_bytes, true);
+    LLVMValueRef list =
+        LLVMAddGlobalInAddressSpace(module, LLVMTypeOf(value), HGD_MANAGED_NAMES, HGD_SPACE_GLOBAL);
+    LLVMSetInitializer(list, value);
 }
 
 /* As separate arrays, the optimiser would take them not to overlap. */
@@ -149,12 +162,11 @@ static void merge_dynamic_shared(LLVMModuleRef module, LLVMValueRef array)
 
 static void prepare_variable(LLVMValueRef variable, bool has_host)
 {
-    const char *suffix = strrchr(hgd_ir_name(variable), '.');
     if (LLVMGetLinkage(variable) == LLVMAppendingLinkage) {
         LLVMDeleteGlobal(variable);
     } else if (!LLVMIsDeclaration(variable)) {
-        if (suffix && strcmp(suffix, ".managed") == 0)
-            place_managed(variable, has_host);
+        if (is_managed_value(variable))
+            set_visible(variable, !has_host);
         else if (!hgd_ir_is_local(variable))
             set_visible(variable, LLVMIsExternallyInitialized(variable));
         else
@@ -188,6 +200,8 @@ void hgd_portable_init(struct hgd_portable *portable, LLVMModuleRef module, cons
     }
     HGD_EACH_VARIABLE(variable, module)
         prepare_variable(variable, has_host);
+    if (!has_host)
+        list_managed(module);
     LLVMAttributeRef wanted =
         LLVMCreateStringAttribute(LLVMGetGlobalContext(), WANTED, strlen(WANTED), "", 0);
     HGD_EACH_FUNCTION(function, module) {

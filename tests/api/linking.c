@@ -51,5 +51,33 @@ START_TEST(a_compressed_module_has_its_kernels_and_variables)
 }
 END_TEST
 
-RIG_MAIN(relocatable_code_in_a_shared_library_runs_each_time_it_is_opened,
+START_TEST(the_host_shares_a_modules_managed_variable)
+{
+    int *values = new_values();
+    for (int i = 0; i < 2; i++) {
+        hipModule_t module;
+        hipFunction_t kernel;
+        int *scale;
+        size_t n_bytes;
+        ck_hip(hipModuleLoad(&module, rig_path("tests/bin/linking.hipfb")));
+        ck_hip(hipModuleGetGlobal((void **)&scale, &n_bytes, module, "scale"));
+        ck_assert_uint_eq(n_bytes, sizeof *scale);
+        ck_assert_int_eq(*scale, 3);
+        *scale = 7;
+        ck_hip(hipModuleGetFunction(&kernel, module, "scale_each"));
+        ck_hip(
+            hipModuleLaunchKernel(kernel, 1, 1, 1, N, 1, 1, 0, NULL, (void *[]){ &values }, NULL));
+        ck_hip(hipDeviceSynchronize());
+        ck_assert_int_eq(values[2], 24);
+
+        int *last;
+        ck_hip(hipModuleGetGlobal((void **)&last, NULL, module, "last"));
+        ck_assert_int_eq(last[2], 24);
+        ck_hip(hipModuleUnload(module));
+    }
+}
+END_TEST
+
+RIG_MAIN(the_host_shares_a_modules_managed_variable,
+         relocatable_code_in_a_shared_library_runs_each_time_it_is_opened,
          a_compressed_module_has_its_kernels_and_variables)
