@@ -3,6 +3,7 @@
 #include "client/api.h"
 #include "client/device.h"
 #include "client/handle.h"
+#include "client/peer.h"
 
 #define MAX_DEPTH 64
 
@@ -102,6 +103,49 @@ hipError_t hipCtxGetFlags(unsigned *out)
 hipError_t hipCtxSynchronize(void)
 {
     return hipDeviceSynchronize();
+}
+
+hipError_t hipCtxGetApiVersion(hipCtx_t context, int *out)
+{
+    return HGD_API(!context || hgd_handle_get(HGD_HANDLE_CONTEXT, context)
+                       ? HGD_GIVE(out, HIP_VERSION)
+                       : hipErrorInvalidContext);
+}
+
+hipError_t hipCtxGetCacheConfig(hipFuncCache_t *out)
+{
+    return hipDeviceGetCacheConfig(out);
+}
+
+hipError_t hipCtxSetCacheConfig(hipFuncCache_t config)
+{
+    return hipDeviceSetCacheConfig(config);
+}
+
+hipError_t hipCtxGetSharedMemConfig(hipSharedMemConfig *out)
+{
+    return hipDeviceGetSharedMemConfig(out);
+}
+
+hipError_t hipCtxSetSharedMemConfig(hipSharedMemConfig config)
+{
+    return hipDeviceSetSharedMemConfig(config);
+}
+
+static hipError_t set_peer_access(hipCtx_t context, bool is_wanted)
+{
+    const struct hgd_gpu *peer = hgd_handle_get(HGD_HANDLE_CONTEXT, context);
+    return peer ? hgd_peer_set_access(peer->id, is_wanted) : hipErrorInvalidContext;
+}
+
+hipError_t hipCtxEnablePeerAccess(hipCtx_t peer, unsigned flags)
+{
+    return HGD_API(flags ? hipErrorInvalidValue : set_peer_access(peer, true));
+}
+
+hipError_t hipCtxDisablePeerAccess(hipCtx_t peer)
+{
+    return HGD_API(set_peer_access(peer, false));
 }
 
 hipError_t hipDevicePrimaryCtxRetain(hipCtx_t *out, hipDevice_t id)

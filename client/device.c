@@ -14,6 +14,7 @@
 static struct hgd_gpu *gpus;
 static int n_gpus;
 static _Thread_local int current;
+static _Thread_local bool has_chosen;
 
 static void warn_of_misplaced_settings(void)
 {
@@ -71,6 +72,7 @@ struct hgd_gpu *hgd_gpu_current(void)
 void hgd_gpu_set_current(struct hgd_gpu *gpu)
 {
     current = gpu->id;
+    has_chosen = true;
 }
 
 hipError_t hgd_gpu_reopen(const struct hgd_gpu *gpu)
@@ -132,7 +134,25 @@ static hipError_t check_device(int id)
 
 hipError_t hipSetDevice(int id)
 {
-    return HGD_API(check_device(id) ?: HGD_GIVE(&current, id));
+    return HGD_API(check_device(id) ?: (hgd_gpu_set_current(&gpus[id]), hipSuccess));
+}
+
+/* No device is ever too busy to be used, so the first is the one. */
+static hipError_t prefer(const int *ids, int n_ids)
+{
+    if (n_ids < 0 || n_ids > n_gpus || (n_ids > 0 && !ids))
+        return hipErrorInvalidValue;
+    for (int i = 0; i < n_ids; i++)
+        if (!hgd_gpu_get(ids[i]))
+            return hipErrorInvalidDevice;
+    if (!has_chosen)
+        current = n_ids > 0 ? ids[0] : 0;
+    return hipSuccess;
+}
+
+hipError_t hipSetValidDevices(int *ids, int n_ids)
+{
+    return HGD_API(prefer(ids, n_ids));
 }
 
 hipError_t hipDeviceGet(hipDevice_t *device, int id)
@@ -185,24 +205,4 @@ hipError_t hgd_gpu_reset(struct hgd_gpu *gpu)
 hipError_t hipDeviceReset(void)
 {
     return HGD_API(hgd_gpu_reset(hgd_gpu_current()));
-}
-
-/* These limits belong to a context, which here is shared with other programs. */
-static hipError_t refuse_limit(enum hipLimit_t limit)
-{
-    if ((unsigned)limit >= hipLimitRange)
-        return hipErrorInvalidValue;
-    (void)HGD_UNSUPPORTED("reading or setting a device's limits");
-    return hipErrorUnsupportedLimit;
-}
-
-hipError_t hipDeviceGetLimit(size_t *value, enum hipLimit_t limit)
-{
-    return HGD_API(value ? refuse_limit(limit) : hipErrorInvalidValue);
-}
-
-hipError_t hipDeviceSetLimit(enum hipLimit_t limit, size_t value)
-{
-    (void)value;
-    return HGD_API(refuse_limit(limit));
 }

@@ -5,6 +5,7 @@
 #include "client/event.h"
 #include "client/module.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A launch's arguments may themselves launch kernels. */
@@ -160,6 +161,8 @@ static _Thread_local struct {
         dim3 grid, block;
         size_t n_shared_bytes;
         hipStream_t stream;
+        char *args; /* From hipSetupArgument. */
+        size_t n_arg_bytes;
     } stack[MAX_NESTING];
     unsigned depth;
     bool is_in_stub; /* Which drops the result of the launch that comes next. */
@@ -173,7 +176,7 @@ hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t n_shared_byt
         return hipErrorInvalidConfiguration;
     }
     chevrons.stack[chevrons.depth++] =
-        (__typeof__(*chevrons.stack)){ grid, block, n_shared_bytes, stream };
+        (__typeof__(*chevrons.stack)){ grid, block, n_shared_bytes, stream, .args = NULL };
     return hipSuccess;
 }
 
@@ -183,6 +186,7 @@ hipError_t __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *n_shared_b
     bool is_there = chevrons.depth > 0;
     __auto_type top =
         is_there ? chevrons.stack[--chevrons.depth] : (__typeof__(*chevrons.stack)){ 0 };
+    free(top.args);
     *grid = top.grid;
     *block = top.block;
     *n_shared_bytes = top.n_shared_bytes;
@@ -199,6 +203,45 @@ hipError_t hipLaunchKernel(const void *function, dim3 grid, dim3 block, void **a
     if (err && chevrons.is_in_stub)
         hgd_error_keep(err);
     chevrons.is_in_stub = false;
+    return err;
+}
+
+/* Older compilers turn <<< >>> into these three. */
+hipError_t hipConfigureCall(dim3 grid, dim3 block, size_t n_shared_bytes, hipStream_t stream)
+{
+    return hgd_api_return(__hipPushCallConfiguration(grid, block, n_shared_bytes, stream));
+}
+
+static hipError_t set_argument(const void *arg, size_t n_bytes, size_t offset)
+{
+    if (chevrons.depth == 0)
+        return hipErrorMissingConfiguration;
+    if (!arg || offset > HGD_MAX_ARG_BYTES || n_bytes > HGD_MAX_ARG_BYTES - offset)
+        return hipErrorInvalidValue;
+    __auto_type top = &chevrons.stack[chevrons.depth - 1];
+    if (!top->args && !(top->args = calloc(1, HGD_MAX_ARG_BYTES)))
+        return hipErrorOutOfMemory;
+    memcpy(top->args + offset, arg, n_bytes);
+    top->n_arg_bytes = HGD_MAX(top->n_arg_bytes, offset + n_bytes);
+    return hipSuccess;
+}
+
+hipError_t hipSetupArgument(const void *arg, size_t n_bytes, size_t offset)
+{
+    return hgd_api_return(set_argument(arg, n_bytes, offset));
+}
+
+hipError_t hipLaunchByPtr(const void *function)
+{
+    if (chevrons.depth == 0)
+        return hgd_api_return(hipErrorMissingConfiguration);
+    __auto_type top = chevrons.stack[--chevrons.depth];
+    void *extra[] = { HIP_LAUNCH_PARAM_BUFFER_POINTER, top.args, HIP_LAUNCH_PARAM_BUFFER_SIZE,
+                      &top.n_arg_bytes, HIP_LAUNCH_PARAM_END };
+    struct launch call = { function,           top.grid,   top.block,
+                           top.n_shared_bytes, top.stream, .extra = extra };
+    hipError_t err = HGD_API(launch(&call));
+    free(top.args);
     return err;
 }
 

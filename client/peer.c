@@ -36,7 +36,7 @@ hipError_t hipDeviceCanAccessPeer(int *out, int device, int peer)
     return HGD_API(can_access(out, device, peer));
 }
 
-static hipError_t set_access(int peer, bool is_wanted)
+hipError_t hgd_peer_set_access(int peer, bool is_wanted)
 {
     const struct hgd_gpu *gpu = hgd_gpu_current();
     int is_possible = 0;
@@ -55,12 +55,12 @@ static hipError_t set_access(int peer, bool is_wanted)
 
 hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags)
 {
-    return HGD_API(flags ? hipErrorInvalidValue : set_access(peer, true));
+    return HGD_API(flags ? hipErrorInvalidValue : hgd_peer_set_access(peer, true));
 }
 
 hipError_t hipDeviceDisablePeerAccess(int peer)
 {
-    return HGD_API(set_access(peer, false));
+    return HGD_API(hgd_peer_set_access(peer, false));
 }
 
 static hipError_t get_attribute(int *out, hipDeviceP2PAttr attribute, int device, int peer)

@@ -4,4 +4,6 @@
 
 #include "client/device.h"
 
+/* From the current device. */
+hipError_t hgd_peer_set_access(int peer, bool is_wanted);
 void hgd_peers_reset(const struct hgd_gpu *gpu);

@@ -148,6 +148,61 @@ START_TEST(context_stack_changes_the_device)
 }
 END_TEST
 
+START_TEST(context_stands_for_its_device_as_a_peer)
+{
+    rig_need_devices(2);
+    int is_reachable;
+    hipCtx_t peer;
+    ck_hip(hipDeviceCanAccessPeer(&is_reachable, 0, 1));
+    if (!is_reachable)
+        rig_skip("the devices cannot reach each other");
+    ck_hip(hipDevicePrimaryCtxRetain(&peer, 1));
+    ck_hip_eq(hipCtxEnablePeerAccess(NULL, 0), hipErrorInvalidContext);
+    ck_hip(hipCtxEnablePeerAccess(peer, 0));
+    ck_hip_eq(hipDeviceEnablePeerAccess(1, 0), hipErrorPeerAccessAlreadyEnabled);
+    ck_hip(hipCtxDisablePeerAccess(peer));
+    ck_hip_eq(hipDeviceDisablePeerAccess(1), hipErrorPeerAccessNotEnabled);
+}
+END_TEST
+
+START_TEST(valid_devices_count_until_one_is_chosen)
+{
+    rig_need_devices(2);
+    int id;
+    ck_hip_eq(hipSetValidDevices((int[]){ 1, -1 }, 2), hipErrorInvalidDevice);
+    ck_hip_eq(hipSetValidDevices(NULL, 1), hipErrorInvalidValue);
+    ck_hip(hipSetValidDevices((int[]){ 1, 0 }, 2));
+    ck_hip(hipGetDevice(&id));
+    ck_assert_int_eq(id, 1);
+    ck_hip(hipSetDevice(0));
+    ck_hip(hipSetValidDevices((int[]){ 1 }, 1));
+    ck_hip(hipGetDevice(&id));
+    ck_assert_int_eq(id, 0);
+}
+END_TEST
+
+START_TEST(limit_can_be_set_to_no_more_than_it_is)
+{
+    const enum hipLimit_t limits[] = { hipLimitStackSize, hipLimitMallocHeapSize };
+    for (size_t i = 0; i < HGD_COUNT(limits); i++) {
+        size_t before;
+        size_t after;
+        ck_hip(hipDeviceGetLimit(&before, limits[i]));
+        ck_assert_uint_ge(before, 1024);
+        ck_hip(hipDeviceSetLimit(limits[i], before));
+        ck_hip(hipDeviceSetLimit(limits[i], before / 2));
+        rig_stderr_begin();
+        hipError_t err = hipDeviceSetLimit(limits[i], before + 1);
+        ck_assert_ptr_nonnull(strstr(rig_stderr_end(), "cannot be raised"));
+        ck_hip_eq(err, hipErrorUnsupportedLimit);
+        ck_hip(hipDeviceGetLimit(&after, limits[i]));
+        ck_assert_uint_eq(after, before);
+    }
+    ck_hip_eq(hipDeviceGetLimit(NULL, hipLimitStackSize), hipErrorInvalidValue);
+    ck_hip_eq(hipDeviceSetLimit(hipLimitRange, 0), hipErrorInvalidValue);
+}
+END_TEST
+
 START_TEST(last_error_is_read_once)
 {
     ck_hip_eq(hipSetDevice(-1), hipErrorInvalidDevice);
@@ -163,4 +218,6 @@ RIG_MAIN(hip_variable_overrides_cuda_variable,
          list_ends_at_a_bad_entry_and_says_so, empty_list_hides_every_device,
          driver_setting_on_a_client_draws_a_warning, attributes_agree_with_properties,
          bus_id_leads_back_to_its_device, reset_frees_memory_and_streams,
-         context_stack_changes_the_device, last_error_is_read_once)
+         context_stack_changes_the_device, context_stands_for_its_device_as_a_peer,
+         valid_devices_count_until_one_is_chosen, limit_can_be_set_to_no_more_than_it_is,
+         last_error_is_read_once)

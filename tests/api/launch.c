@@ -78,6 +78,26 @@ START_TEST(packed_arguments_must_cover_the_kernels)
 }
 END_TEST
 
+START_TEST(launch_can_be_set_up_an_argument_at_a_time)
+{
+    unsigned *state = new_word();
+    ck_hip_eq(hipSetupArgument(&state, sizeof state, 0), hipErrorMissingConfiguration);
+    ck_hip(hipConfigureCall(one, one, 0, NULL));
+    ck_hip(hipSetupArgument(&(uint64_t){ UINT64_C(7) << 32 }, sizeof(uint64_t), 16));
+    ck_hip_eq(hipSetupArgument(&state, sizeof state, SIZE_MAX), hipErrorInvalidValue);
+
+    ck_hip(hipConfigureCall(one, one, 0, NULL));
+    ck_hip(hipSetupArgument(&state, sizeof state, 0));
+    ck_hip_eq(hipLaunchByPtr(launch_mix), hipErrorInvalidValue);
+
+    ck_hip(hipSetupArgument(&state, sizeof state, 0));
+    ck_hip(hipSetupArgument(&(char){ 5 }, 1, 8));
+    ck_hip(hipLaunchByPtr(launch_mix));
+    ck_hip_eq(hipLaunchByPtr(launch_mix), hipErrorMissingConfiguration);
+    ck_assert_uint_eq(read_word(state), 12);
+}
+END_TEST
+
 START_TEST(refused_launch_runs_nothing_and_spoils_nothing)
 {
     unsigned *n = new_word();
@@ -141,6 +161,6 @@ START_TEST(launch_can_record_events_around_itself)
 END_TEST
 
 RIG_MAIN(launches_from_many_threads_keep_their_order, packed_arguments_must_cover_the_kernels,
-         refused_launch_runs_nothing_and_spoils_nothing,
+         launch_can_be_set_up_an_argument_at_a_time, refused_launch_runs_nothing_and_spoils_nothing,
          failure_between_chevrons_lasts_until_it_is_read,
          cooperative_grid_may_be_as_large_as_occupancy_says, launch_can_record_events_around_itself)
