@@ -34,7 +34,7 @@ static const struct format *format_of(hipArray_Format name)
     return NULL;
 }
 
-/* The headers declare this for C++ alone. */
+// NOLINTNEXTLINE(readability-redundant-declaration): some headers have it for C++ alone.
 hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, enum hipChannelFormatKind f);
 hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, enum hipChannelFormatKind f)
 {

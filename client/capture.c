@@ -145,6 +145,7 @@ static void gain(struct hgd_capture_cursor *cursor, const hipGraphNode_t *nodes,
         while (known < cursor->n_nodes && cursor->nodes[known] != nodes[i])
             known++;
         if (known == cursor->n_nodes)
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the caller made room.
             cursor->nodes[cursor->n_nodes++] = nodes[i];
     }
 }
@@ -353,6 +354,7 @@ hipError_t hgd_capture_record(struct hgd_stream *stream, struct hgd_event *event
     if (err)
         return err;
     join(from->capture, &from->capture->events, to);
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): make_room has allocated them.
     memcpy((void *)to->nodes, (const void *)from->nodes, from->n_nodes * sizeof *from->nodes);
     to->n_nodes = from->n_nodes;
     return hipSuccess;

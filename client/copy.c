@@ -78,7 +78,9 @@ static struct hgd_gpu *owner(const struct hgd_allocation *allocation)
 static uint32_t worker_of(const struct hgd_gpu *gpu, const struct hgd_allocation *dst,
                           const struct hgd_allocation *src)
 {
-    return owner(src) == gpu ? gpu->ordinal : (owner(dst) ?: owner(src) ?: gpu)->ordinal;
+    const struct hgd_gpu *from = owner(src);
+    const struct hgd_gpu *other = owner(dst) ?: from;
+    return other && (!from || from->id != gpu->id) ? other->ordinal : gpu->ordinal;
 }
 
 static hipError_t nothing(const struct hgd_gpu *gpu, struct hgd_op *out)

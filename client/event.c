@@ -218,6 +218,7 @@ hipError_t hipEventRecord(hipEvent_t handle, hipStream_t stream)
     return HGD_API(record_handle(handle, stream, 0));
 }
 
+// NOLINTNEXTLINE(readability-redundant-declaration): the 6.3 headers lack it.
 hipError_t hipEventRecordWithFlags(hipEvent_t handle, hipStream_t stream, unsigned flags);
 hipError_t hipEventRecordWithFlags(hipEvent_t handle, hipStream_t stream, unsigned flags)
 {

@@ -166,7 +166,7 @@ static hipError_t enqueue(struct hgd_stream *stream, struct call call)
     if (err)
         free(queued);
     else
-        hgd_host_expect(hgd_stream_point(stream));
+        hgd_host_expect(hgd_stream_point(stream)); // NOLINT(*.Malloc): run_call frees it.
     return err;
 }
 

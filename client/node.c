@@ -508,24 +508,24 @@ hipError_t hipDrvGraphExecMemsetNodeSetParams(hipGraphExec_t exec, hipGraphNode_
 hipError_t hipGraphAddNode(hipGraphNode_t *out, hipGraph_t graph, const hipGraphNode_t *deps,
                            size_t n_deps, hipGraphNodeParams *params)
 {
-    enum hgd_form form;
-    const void *given;
+    enum hgd_form form = HGD_FORM_EMPTY;
+    const void *given = NULL;
     return HGD_API(open_generic(params, &form, &given)
                        ?: add(out, graph, deps, n_deps, form, given));
 }
 
 hipError_t hipGraphNodeSetParams(hipGraphNode_t node, hipGraphNodeParams *params)
 {
-    enum hgd_form form;
-    const void *given;
+    enum hgd_form form = HGD_FORM_EMPTY;
+    const void *given = NULL;
     return HGD_API(open_generic(params, &form, &given) ?: set(node, form, given));
 }
 
 hipError_t hipGraphExecNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                      hipGraphNodeParams *params)
 {
-    enum hgd_form form;
-    const void *given;
+    enum hgd_form form = HGD_FORM_EMPTY;
+    const void *given = NULL;
     return HGD_API(open_generic(params, &form, &given)
                        ?: hgd_exec_update_node(exec, node, form, given));
 }

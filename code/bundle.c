@@ -179,6 +179,7 @@ static hipError_t read_header(struct hgd_bytes bytes, struct header *out, struct
 /* Trims the payload to what it took. */
 static hipError_t expand(struct header *header, uint8_t **out, struct hgd_reason *why)
 {
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a size of 0 was refused.
     uint8_t *plain = malloc(header->n_plain_bytes);
     if (!plain)
         return hgd_fail(why, hipErrorOutOfMemory, "there is no memory to expand the bundle");

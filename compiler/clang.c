@@ -22,8 +22,9 @@ static struct hgd_list start_hip(const struct hgd_options *options, const struct
                                  const char *prelude)
 {
     struct hgd_list command = start();
-    HGD_ADD(&command, "-O3", "-nogpuinc", "-isystem", HGD_CLANG_RESOURCES "/include/cuda_wrappers",
-            "-include", prelude, hgd_text("-cuid=%s", unit->id));
+    HGD_ADD(&command, "-O3", "-nogpuinc", "-isystem",
+            hgd_text("%s/include/cuda_wrappers", HGD_CLANG_RESOURCES), "-include", prelude,
+            hgd_text("-cuid=%s", unit->id));
     hgd_list_extend(&command, &options->compile);
     add_headers(&command);
     if (options->relocatable)

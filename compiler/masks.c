@@ -4,9 +4,9 @@
 
 /* A load's operands start with these. A store's do after its value. */
 enum {
-    POINTER,
-    ALIGNMENT,
-    MASK,
+    POINTER = 0,
+    ALIGNMENT = 1,
+    MASK = 2,
     N_OPERANDS = 4
 };
 

@@ -50,7 +50,7 @@ void hgd_rdc_attach(const char *object, const struct hgd_list *entries, const ch
     struct hgd_list command = { 0 };
     HGD_ADD(&command, hgd_llvm_program("llvm-objcopy"),
             hgd_text("--add-section=" SECTION "=%s", path),
-            "--set-section-flags=" SECTION "=readonly,exclude", "--", object);
+            hgd_text("--set-section-flags=%s=readonly,exclude", SECTION), "--", object);
     hgd_run(&command);
 }
 
@@ -58,7 +58,7 @@ const char *hgd_rdc_detach(const char *object)
 {
     const char *copy = hgd_scratch(".o");
     struct hgd_list command = { 0 };
-    HGD_ADD(&command, hgd_llvm_program("llvm-objcopy"), "--remove-section=" SECTION, "--", object,
+    HGD_ADD(&command, hgd_llvm_program("llvm-objcopy"), "--remove-section", SECTION, "--", object,
             copy);
     hgd_run(&command);
     return copy;

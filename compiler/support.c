@@ -118,7 +118,7 @@ struct hgd_blob hgd_file_read(const char *path)
 
 void hgd_file_write(const char *path, struct hgd_blob contents)
 {
-    FILE *file = strcmp(path, "-") == 0 ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
+    FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
     if (!file)
         hgd_die("cannot write %s: %s", path, strerror(errno));
     bool whole = fwrite(contents.bytes, 1, contents.n_bytes, file) == contents.n_bytes;

@@ -192,7 +192,7 @@ hipError_t hgd_op_clone(struct hgd_op *to, const struct hgd_op *from)
         memcpy(args, from->kernel.args, from->kernel.n_arg_bytes);
     }
     *to = *from;
-    if (to->kind == HGD_OP_KERNEL)
+    if (args || to->kind == HGD_OP_KERNEL)
         to->kernel.args = args;
     return hipSuccess;
 }

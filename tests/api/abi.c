@@ -182,7 +182,7 @@ START_TEST(rocm_7_gets_its_own_form_of_a_memset_node)
     ck_hip(set(exec, node, &fill, NULL));
     ck_hip(hipGraphLaunch(exec, NULL));
     ck_hip(hipMemcpy(found, fill.dst, sizeof found, hipMemcpyDeviceToHost));
-    ck_assert_mem_eq(found, ((uint16_t[]){ 7, 700, 700 }), sizeof found);
+    ck_assert_int_eq(memcmp(found, ((uint16_t[]){ 7, 700, 700 }), sizeof found), 0);
 }
 END_TEST
 

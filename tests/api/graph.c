@@ -246,7 +246,7 @@ START_TEST(symbol_copies_stay_inside_the_symbol)
     ck_hip(hipGraphExecMemcpyNodeSetParamsFromSymbol(exec, nodes[1], out, table, 12, 4,
                                                      hipMemcpyDeviceToHost));
     ck_hip(hipGraphLaunch(exec, NULL));
-    ck_assert_mem_eq(out, ((uint32_t[]){ 2, 3, 77, 0 }), sizeof out);
+    ck_assert_int_eq(memcmp(out, ((uint32_t[]){ 2, 3, 77, 0 }), sizeof out), 0);
 }
 END_TEST
 

@@ -19,7 +19,7 @@ enum {
     PINNED = 5,
     PAGEABLE = 8,
     FAR = 10,
-    N_BUFFERS
+    N_BUFFERS = 11
 };
 static uint32_t *buffers[N_BUFFERS];
 static uint32_t model[N_BUFFERS][N_WORDS];

@@ -100,9 +100,9 @@ __global__ void check_warp(int *failed_line)
     const int rank = rank_in_block(), lane = rank % warpSize;
     const unsigned long long all = ~0ull >> (64 - warpSize);
     EXPECT(__lane_id() == lane && __activemask() == all);
-    EXPECT(__shfl(rank * 1e10, 3, 8) == (rank / 8 * 8 + 3) * 1e10);
+    EXPECT(__shfl(rank * 1e10, 3, 8) == (rank - rank % 8 + 3) * 1e10);
     EXPECT(__shfl_up(rank, 2, 16) == (lane % 16 < 2 ? rank : rank - 2));
-    EXPECT(__shfl_sync(all, rank * 1e10, 11, 8) == (rank / 8 * 8 + 3) * 1e10);
+    EXPECT(__shfl_sync(all, rank * 1e10, 11, 8) == (rank - rank % 8 + 3) * 1e10);
     EXPECT(__shfl_up_sync(all, rank, 2, 16) == (lane % 16 < 2 ? rank : rank - 2));
     EXPECT(__shfl_down_sync(all, rank, 3, 4) == (lane % 4 ? rank : rank + 3));
     EXPECT(__shfl_xor_sync(all, rank, 5) == (rank ^ 5));

@@ -100,7 +100,7 @@ static void assert_as_listed(const struct hgd_image *image, const char *listing)
         ck_assert_uint_eq(kernel->n_arg_bytes,
                           n_args ? args[n_args - 1].offset + args[n_args - 1].n_bytes : 0);
         if (n_args > 0)
-            ck_assert_mem_eq(kernel->args, args, n_args * sizeof *args);
+            ck_assert_int_eq(memcmp(kernel->args, args, n_args * sizeof *args), 0);
         ck_assert_uint_eq(kernel->max_threads, max_threads);
         ck_assert(kernel->uses_heap == uses_heap);
         n_kernels++;
