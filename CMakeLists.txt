@@ -34,9 +34,7 @@ find_package(PkgConfig REQUIRED)
 include(cmake/kernels.cmake)
 enable_testing()
 foreach(folder base code proto net graph client daemon compiler cli examples bench)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 # `product` is every program and library so far: all but the tests.
@@ -56,9 +54,7 @@ function(hgd_add_to_product folder)
 endfunction()
 hgd_add_to_product("${PROJECT_SOURCE_DIR}")
 
-if(EXISTS "${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt")
-  add_subdirectory(tests)
-endif()
+add_subdirectory(tests)
 
 if(NOT HGD_SANITIZE)
   add_subdirectory(packaging)

@@ -2,7 +2,12 @@
  * that came from a user can neither forge a line nor steer a terminal. */
 #pragma once
 
+#define HGD_MAX_LOG_BYTES 2048
+#define HGD_ESCAPED_BYTES(n_bytes) (4 * (n_bytes))
+
 /* What each line starts with; "hipgraph" unless the program sets it before it starts threads. */
 extern const char *hgd_log_name;
 
 void hgd_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* `out` has room for HGD_ESCAPED_BYTES of the text with its final zero. */
+void hgd_escape(const char *text, char *out);

@@ -37,7 +37,7 @@ int hgd_thread_start(const char *name, void *(*run)(void *), void *arg)
     sigset_t before;
     sigfillset(&all);
     /* A blocked fault kills the process without running the program's handler. */
-    static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP };
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
     for (size_t i = 0; i < HGD_COUNT(faults); i++)
         sigdelset(&all, faults[i]);
 

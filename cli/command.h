@@ -2,27 +2,32 @@
  * returns the exit status. */
 #pragma once
 
-#include <jansson.h>
+#include "cli/control.h"
+#include "cli/print.h"
+
 #include <stdbool.h>
 
 #define HGD_EXIT_USAGE 2
 
 int hgd_run(char **args);
 int hgd_status(char **args);
+int hgd_top(char **args);
+int hgd_events(char **args);
+int hgd_evict(char **args);
+int hgd_trace(char **args);
 int hgd_credentials(char **args);
 int hgd_cdi(char **args);
 int hgd_doctor(char **args);
 
 bool hgd_is_help(const char *arg);
+/* Answers an argument that is none of the command's own: prints the usage for --help, and otherwise
+ * complains. Returns the exit status. */
+int hgd_other_argument(const char *arg, const char *usage);
+/* Reads a number above 0 that an option was given, or says what is wrong. */
+bool hgd_option_number(char *const *option, double *out);
 
-/* The daemon's address, as clients would find it. */
-const char *hgd_daemon_address(void);
-/* The status of the daemon at `address`; or NULL, and why. */
-json_t *hgd_status_fetch(const char *address, char why[static 256]);
 /* The daemon and its devices. */
 void hgd_status_print_summary(const json_t *status);
-/* Prints text that a user chose, padded to `width` columns, so that it cannot steer a terminal. */
-void hgd_print_text(const char *text, int width);
 /* Makes the programs that this process executes load our library as HIP's runtime. */
 bool hgd_run_prepare(void);
 /* Unsets the drivers' variables, once a daemon of our own has them, so that they draw no warning.

@@ -116,14 +116,11 @@ static _Noreturn void become_daemon(const char *program, const char *address, in
     _exit(EXIT_FAILURE);
 }
 
-int hgd_daemon_start(struct hgd_daemon *daemon, const char *program, const char *const *args)
+int hgd_daemon_start_at(struct hgd_daemon *daemon, const char *program, const char *const *args)
 {
     int ready[2];
-    if (!make_folder(daemon))
-        return EXIT_FAILURE;
     if (pipe2(ready, O_CLOEXEC) < 0) {
         hgd_log("cannot start a daemon: %s", strerror(errno));
-        hgd_daemon_remove_folder(daemon);
         return EXIT_FAILURE;
     }
     daemon->pid = hgd_child_fork(SIGTERM);
@@ -138,8 +135,17 @@ int hgd_daemon_start(struct hgd_daemon *daemon, const char *program, const char 
 
     int status = daemon->pid > 0 ? hgd_child_wait(daemon->pid) : EXIT_FAILURE;
     daemon->pid = 0;
-    hgd_daemon_remove_folder(daemon);
     return status ?: EXIT_FAILURE;
+}
+
+int hgd_daemon_start(struct hgd_daemon *daemon, const char *program, const char *const *args)
+{
+    if (!make_folder(daemon))
+        return EXIT_FAILURE;
+    int status = hgd_daemon_start_at(daemon, program, args);
+    if (status != 0)
+        hgd_daemon_remove_folder(daemon);
+    return status;
 }
 
 int hgd_daemon_stop(struct hgd_daemon *daemon, int signal)

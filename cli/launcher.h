@@ -19,6 +19,8 @@ struct hgd_daemon {
  * only this user can enter, and waits until it is ready. It ends when this thread does, at the
  * latest. Returns 0, or the exit status that this process should have. */
 int hgd_daemon_start(struct hgd_daemon *daemon, const char *program, const char *const *args);
+/* The same, at the address that `daemon` has. */
+int hgd_daemon_start_at(struct hgd_daemon *daemon, const char *program, const char *const *args);
 /* Ends it with `signal` and returns its status as a shell gives it. */
 int hgd_daemon_stop(struct hgd_daemon *daemon, int signal);
 void hgd_daemon_remove_folder(const struct hgd_daemon *daemon);

@@ -26,6 +26,10 @@ static const struct {
 } commands[] = {
     { "run", "run a HIP program through the daemon", hgd_run },
     { "status", "show the daemon's devices, workers and clients", hgd_status },
+    { "top", "watch who uses the devices", hgd_top },
+    { "events", "show clients' arrivals, refusals and faults", hgd_events },
+    { "evict", "end a client's or a tenant's sessions", hgd_evict },
+    { "trace", "write a timeline of who ran what, for Perfetto", hgd_trace },
     { "doctor", "report on drivers and permissions, and test each capability", hgd_doctor },
     { "credentials", "make certificates and tokens for network clients", hgd_credentials },
     { "cdi", "describe the tenants as devices for containers", hgd_cdi },
@@ -37,10 +41,24 @@ bool hgd_is_help(const char *arg)
     return arg && (strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0);
 }
 
-const char *hgd_daemon_address(void)
+int hgd_other_argument(const char *arg, const char *usage)
 {
-    const char *address = getenv("HIPGRAPH_URL");
-    return address && *address ? address : HGD_DEFAULT_ADDRESS;
+    if (hgd_is_help(arg)) {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+    hgd_log("unknown argument '%s'; %.*s", arg, (int)strcspn(usage, "\n"), usage);
+    return HGD_EXIT_USAGE;
+}
+
+bool hgd_option_number(char *const *option, double *out)
+{
+    char *end;
+    *out = strtod(option[1] ?: "", &end);
+    if (!*end && *out > 0 && *out < 1e15)
+        return true;
+    hgd_log("%s needs a number above 0", option[0]);
+    return false;
 }
 
 static void print_usage(FILE *file)
@@ -54,7 +72,7 @@ static void print_usage(FILE *file)
 
 static int dispatch(char **args)
 {
-    if (hgd_is_help(*args) || strcmp(*args, "help") == 0) {
+    if (strcmp(*args, "help") == 0 || hgd_is_help(*args)) {
         print_usage(stdout);
         return EXIT_SUCCESS;
     }

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "cli/command.h"
-#include "cli/launcher.h"
+#include "cli/shared.h"
 #include "proto/protocol.h"
 
 #include <errno.h>
@@ -19,11 +19,13 @@
 #define EXIT_NOT_FOUND 127
 
 static const char usage[] =
-    "usage: hipgraph run [--private [DAEMON_OPTION]...] -- PROGRAM [ARGUMENT]...\n"
+    "usage: hipgraph run [--private|--shared [DAEMON_OPTION]...] -- PROGRAM [ARGUMENT]...\n"
     "Runs PROGRAM, and whatever it starts, with hipgraph's library as its HIP runtime.\n"
     "Exit status, signals, stdin and stdout are the program's.\n"
     "\n"
     "  --private   start a daemon for this run alone; hipgraphd --help lists its options\n"
+    "  --shared    use the one daemon of this user, and Slurm job, on this machine; the first run\n"
+    "              starts it, with its options, and it ends with the last\n"
     "\n"
     "Otherwise the program uses the daemon at HIPGRAPH_URL. HIPGRAPH_WAIT=SECONDS makes it wait\n"
     "for one to start.\n";
@@ -105,7 +107,15 @@ static int end_like(int status)
     return 128 + fatal;
 }
 
-static int run_privately(const char *const *options, char **program)
+static bool start_privately(const char *const *options, struct hgd_daemon *out)
+{
+    char *path = hgd_path_beside("hipgraphd");
+    int failure = hgd_daemon_start(out, path, options);
+    free(path);
+    return !failure;
+}
+
+static int run_with_daemon(bool is_shared, const char *const *options, char **program)
 {
     static const int relayed[] = { SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                    SIGUSR2, SIGALRM, SIGWINCH, SIGABRT, SIGCHLD };
@@ -117,10 +127,7 @@ static int run_privately(const char *const *options, char **program)
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 
     struct hgd_daemon daemon;
-    char *path = hgd_path_beside("hipgraphd");
-    int failure = hgd_daemon_start(&daemon, path, options);
-    free(path);
-    if (failure)
+    if (!(is_shared ? hgd_shared_join : start_privately)(options, &daemon))
         return EXIT_CANNOT_START;
 
     sigprocmask(SIG_BLOCK, &signals, &before);
@@ -133,15 +140,18 @@ static int run_privately(const char *const *options, char **program)
         _exit(execute(program));
     }
     int status = pid > 0 ? relay(pid, &signals) : W_EXITCODE(EXIT_CANNOT_START, 0);
-    hgd_daemon_stop(&daemon, SIGTERM);
-    hgd_daemon_remove_folder(&daemon);
+    if (!is_shared) {
+        hgd_daemon_stop(&daemon, SIGTERM);
+        hgd_daemon_remove_folder(&daemon);
+    }
     return end_like(status);
 }
 
 int hgd_run(char **args)
 {
-    bool is_private = *args && strcmp(*args, "--private") == 0;
-    char **options = args + is_private;
+    bool is_shared = *args && strcmp(*args, "--shared") == 0;
+    bool has_daemon = is_shared || (*args && strcmp(*args, "--private") == 0);
+    char **options = args + has_daemon;
     if (hgd_is_help(*options)) {
         fputs(usage, stdout);
         return EXIT_SUCCESS;
@@ -152,8 +162,9 @@ int hgd_run(char **args)
     if (*options && **options == '-') {
         while (*program && strcmp(*program, "--") != 0)
             program++;
-        if (program != options && !is_private) {
-            hgd_log("'%s' is no option of run; a daemon's options come after --private", *options);
+        if (program != options && !has_daemon) {
+            hgd_log("'%s' is no option of run; a daemon's options come after --private or --shared",
+                    *options);
             return HGD_EXIT_USAGE;
         }
         if (*program)
@@ -165,7 +176,8 @@ int hgd_run(char **args)
         hgd_log("name the program after --, as in: hipgraph run --private -- ./program");
         return HGD_EXIT_USAGE;
     }
-    return is_private
-               ? run_privately((const char *const *)options ?: (const char *[]){ NULL }, program)
+    return has_daemon
+               ? run_with_daemon(is_shared,
+                                 (const char *const *)options ?: (const char *[]){ NULL }, program)
                : execute(program);
 }

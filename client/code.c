@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "client/api.h"
 #include "client/handle.h"
+#include "client/heap.h"
 #include "client/link.h"
 #include "client/stream.h"
 
@@ -80,6 +81,18 @@ hipError_t hgd_code_image(struct hgd_code *code, const struct hgd_gpu *gpu,
     return instance->err;
 }
 
+static hipError_t ask_for_room(const struct hgd_gpu *gpu, uint64_t n_bytes)
+{
+    Hgd__VariableRoom room = HGD__VARIABLE_ROOM__INIT;
+    room.device = gpu->ordinal;
+    room.n_bytes = n_bytes;
+    Hgd__Request request = HGD__REQUEST__INIT;
+    request.kind_case = HGD__REQUEST__KIND_VARIABLE_ROOM;
+    request.variable_room = &room;
+    hgd_heaps_trim();
+    return hgd_link_request(&request, -1, NULL, NULL);
+}
+
 static hipError_t send_image(const struct hgd_image *image, const struct hgd_gpu *gpu,
                              uint32_t module)
 {
@@ -93,12 +106,21 @@ static hipError_t send_image(const struct hgd_image *image, const struct hgd_gpu
     command.kind_case = HGD__COMMAND__KIND_LOAD_MODULE;
     command.load_module = &message;
 
-    Hgd__Reply reply;
-    hipError_t err = hgd_link_call(&command, &reply);
-    if (err != hipErrorNotFound)
-        return err;
-    message.code = (ProtobufCBinaryData){ image->n_bytes, image->bytes };
-    return hgd_link_call(&command, &reply);
+    /* The worker says what it lacks: the code, or room for its variables. */
+    for (bool has_room = false;;) {
+        Hgd__Reply reply = HGD__REPLY__INIT;
+        hipError_t err = hgd_link_call(&command, &reply);
+        if (err == hipErrorNotFound && !message.code.data) {
+            message.code = (ProtobufCBinaryData){ image->n_bytes, image->bytes };
+        } else if (err == hipErrorOutOfMemory && reply.n_bytes > 0 && !has_room) {
+            err = ask_for_room(gpu, reply.n_bytes);
+            if (err)
+                return err;
+            has_room = true;
+        } else {
+            return err;
+        }
+    }
 }
 
 static void unload(struct hgd_instance *instance)

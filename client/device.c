@@ -33,7 +33,9 @@ hipError_t hgd_gpus_init(void)
         return hipErrorOutOfMemory;
     for (uint32_t i = 0; i < welcome->n_devices; i++) {
         const Hgd__Device *device = welcome->devices[i];
-        gpus[i] = (struct hgd_gpu){ .ordinal = i,
+        gpus[i] = (struct hgd_gpu){ .ordinal = device->ordinal,
+                                    .peers = device->peers,
+                                    .n_peers = device->n_peers,
                                     .wall_clock_khz = device->wall_clock_khz,
                                     .places_memory = device->places_memory };
         memcpy(&gpus[i].props, device->props.data, HGD_MIN(device->props.len, sizeof gpus->props));
@@ -92,9 +94,8 @@ hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
 
 bool hgd_gpu_reaches(const struct hgd_gpu *gpu, const struct hgd_gpu *peer)
 {
-    const Hgd__Device *device = hgd_link_welcome()->devices[gpu->ordinal];
-    for (size_t i = 0; i < device->n_peers; i++)
-        if (device->peers[i] == peer->ordinal)
+    for (size_t i = 0; i < gpu->n_peers; i++)
+        if (gpu->peers[i] == peer->ordinal)
             return true;
     return gpu == peer;
 }

@@ -11,6 +11,8 @@ struct hgd_gpu {
     hipDeviceProp_t props;
     uint32_t wall_clock_khz;
     bool places_memory;
+    const uint32_t *peers; /* The ordinals of those whose memory it reaches. */
+    size_t n_peers;
     bool is_open;
     unsigned flags;
     /* Both are made on first use. */

@@ -5,6 +5,7 @@
 #include "client/capture.h"
 #include "client/handle.h"
 #include "client/link.h"
+#include "client/remote.h"
 #include "client/transfer.h"
 #include "graph/wire.h"
 
@@ -195,7 +196,9 @@ static hipError_t send_flat(struct hgd_exec *exec, const struct hgd_flat *flat)
     Hgd__Command command = HGD__COMMAND__INIT;
     command.kind_case = HGD__COMMAND__KIND_INSTANTIATE;
     command.instantiate = &message;
-    err = err ?: hgd_link_send(&command);
+    /* Over a network, a round trip for each graph costs more than a gentle refusal is worth. */
+    message.wants_answer = !hgd_remote;
+    err = err ?: hgd_remote ? hgd_link_send(&command) : hgd_link_call(&command, &(Hgd__Reply){ 0 });
     free((void *)message.nodes);
     if (err)
         return err;

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -149,6 +150,16 @@ struct hgd_session *hgd_link_session(void)
     return session;
 }
 
+/* Programs try sizes until one fits, so a reason is not repeated. */
+static void explain(const char *reason)
+{
+    static char last[256];
+    if (!*reason || strcmp(reason, last) == 0)
+        return;
+    snprintf(last, sizeof last, "%s", reason);
+    hgd_log("%s", reason);
+}
+
 static hipError_t request_once(const Hgd__Request *request, int fd, Hgd__Response **out,
                                int *out_fd)
 {
@@ -165,8 +176,8 @@ static hipError_t request_once(const Hgd__Request *request, int fd, Hgd__Respons
         return lose_daemon();
 
     hipError_t err = response->error;
-    if (err && *response->reason && !hgd_link_is_stale())
-        hgd_log("%s", response->reason);
+    if (err && !hgd_link_is_stale())
+        explain(response->reason);
     if (!err && out_fd) {
         *out_fd = fds.n > 0 ? fds.fd[0] : -1;
         fds.fd[0] = -1;
@@ -345,8 +356,8 @@ hipError_t hgd_link_call(const Hgd__Command *command, Hgd__Reply *out)
         NULL, HGD_MIN(session->n_reply_bytes, sizeof session->reply), session->reply);
     if (!reply)
         return hipErrorOutOfMemory;
-    if (reply->error && *reply->reason)
-        hgd_log("%s", reply->reason);
+    if (reply->error)
+        explain(reply->reason);
     *out = *reply;
     out->reason = NULL;
     hgd__reply__free_unpacked(reply, NULL);

@@ -14,6 +14,9 @@
 /* The unit of device memory and of reserved addresses. */
 #define HGD_GRAIN (2 * HGD_MIB)
 
+/* A daemon serves no more of a machine's. */
+#define HGD_MAX_DEVICES 64
+
 /* A client's handles are indices below these. */
 #define HGD_MAX_STREAMS (1U << 16)
 #define HGD_MAX_EVENTS (1U << 20)

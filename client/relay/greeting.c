@@ -1,9 +1,9 @@
 #include "client/relay/greeting.h"
 
 #include "base/log.h"
+#include "net/token.h"
 #include "proto/packet.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <openssl/ssl.h>
 #include <signal.h>
@@ -19,8 +19,7 @@
 struct identity {
     struct hgd_url url;
     SSL_CTX *context;
-    uint8_t text[2 * HGD_MAX_TOKEN_BYTES];
-    ProtobufCBinaryData token; /* In `text`. */
+    struct hgd_token token;
 };
 
 static const char *setting(const char *name)
@@ -48,24 +47,7 @@ static bool read_token(struct identity *identity)
         hgd_log("a daemon on the network needs a tenant's token: set HIPGRAPH_TOKEN_FILE");
         return false;
     }
-    FILE *file = fopen(path, "re");
-    uint8_t *start = identity->text;
-    size_t n = file ? fread(start, 1, sizeof identity->text, file) : 0;
-    const char *mistake = !file || ferror(file) ? strerror(errno) : NULL;
-    if (file)
-        fclose(file);
-
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    uint8_t *end = start + n;
-    if (memcmp(start, byte_order_mark, strlen(byte_order_mark)) == 0)
-        start += strlen(byte_order_mark);
-    while (start < end && isspace(*start))
-        start++;
-    while (start < end && isspace(end[-1]))
-        end--;
-    identity->token = (ProtobufCBinaryData){ (size_t)(end - start), start };
-    if (!mistake && (start == end || identity->token.len > HGD_MAX_TOKEN_BYTES))
-        mistake = "it is empty, or too long for a token";
+    const char *mistake = hgd_token_read(path, &identity->token);
     if (mistake)
         hgd_log("cannot use HIPGRAPH_TOKEN_FILE=%s: %s", path, mistake);
     return !mistake;
@@ -107,7 +89,8 @@ static Hgd__Response *exchange(struct hgd_connection *connection, const struct i
     Hgd__Hello hello = HGD__HELLO__INIT;
     hello.version = HGD_PROTOCOL_VERSION;
     hello.program = program_invocation_short_name;
-    hello.token = identity->token;
+    hello.token =
+        (ProtobufCBinaryData){ identity->token.n_bytes, (uint8_t *)identity->token.bytes };
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_HELLO;
     request.hello = &hello;

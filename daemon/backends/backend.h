@@ -21,10 +21,13 @@ struct hgd_lane;     /* A vendor stream: work on one lane runs in order, and lan
 struct hgd_program;  /* An instantiated vendor graph. */
 struct hgd_stamp;    /* The device's time at some point of a lane. */
 
+/* The outer two are for tenants, and the inner three for other tenants' streams. */
 enum hgd_priority {
+    HGD_PRIORITY_LOWEST,
     HGD_PRIORITY_LOW,
     HGD_PRIORITY_NORMAL,
     HGD_PRIORITY_HIGH,
+    HGD_PRIORITY_HIGHEST,
     HGD_PRIORITY_COUNT
 };
 
@@ -43,6 +46,12 @@ struct hgd_device_info {
     bool places_memory; /* The memory_* calls work; otherwise only plain_* do. */
 };
 
+/* Some of a device's compute units. Lanes and programs that are made on `device` keep to them. */
+struct hgd_division {
+    uint32_t n_units;
+    struct hgd_device *device;
+};
+
 struct hgd_function_info {
     uint32_t max_threads;
     uint32_t n_registers;
@@ -58,6 +67,10 @@ struct hgd_backend {
     /* The calls marked "stalls" wait for all running kernels and freeze launches meanwhile, so the
      * worker makes them when the device is quiet. */
     bool stalls;
+    /* The device runs one process's work at a time. */
+    bool takes_turns;
+    /* Kernels are native code that runs in this process. */
+    bool is_native;
 
     /* Loads the driver. hipErrorNoDevice means that the machine has no such device; any other
      * error, that it has one which cannot be used. `options` outlives the back end. */
@@ -69,6 +82,9 @@ struct hgd_backend {
     /* A device stays open until the process ends. */
     hipError_t (*open)(unsigned ordinal, struct hgd_device **out);
     hipError_t (*free_bytes)(struct hgd_device *dev, uint64_t *out);
+    /* Optional: sets about `n_units` aside for each division but the last, which gets the rest, and
+     * fills in what each got. The device has no lanes yet. */
+    hipError_t (*divide)(struct hgd_device *dev, struct hgd_division *divisions, size_t n);
 
     /* Placed memory. It is zeroed by the time its first mapping is made. The caller owns `*fd`,
      * which keeps the memory alive if this process dies. One memory may be mapped many times. */
@@ -95,10 +111,10 @@ struct hgd_backend {
                                 uint64_t *address);
     void (*host_unregister)(struct hgd_device *dev, void *host);
 
-    /* Optional: the slow half of loading, which disturbs no other work. The caller frees `*binary`
-     * once no module is loaded from it. */
+    /* Optional: the slow half of loading, which disturbs no other work. The caller frees `*binary`,
+     * an ELF file, once no module is loaded from it. */
     hipError_t (*compile)(struct hgd_device *dev, const struct hgd_image *image, void **binary,
-                          struct hgd_reason *why);
+                          size_t *n_bytes, struct hgd_reason *why);
     /* Each load has device variables of its own. `image` and `binary` (NULL without `compile`)
      * outlive the module. Loading and unloading stall. */
     hipError_t (*module_load)(struct hgd_device *dev, const struct hgd_image *image,

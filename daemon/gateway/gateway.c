@@ -1,8 +1,8 @@
 #include "daemon/gateway/gateway.h"
 
 #include "base/log.h"
-#include "daemon/gateway/confine.h"
 #include "daemon/gateway/guest.h"
+#include "daemon/sandbox/sandbox.h"
 #include "proto/gateway.pb-c.h"
 #include "proto/packet.h"
 
@@ -99,7 +99,7 @@ static bool open_up(const Hgd__GatewaySettings *settings)
         news.ports[news.n_ports] = listeners[news.n_ports].url.port;
     }
 
-    int err = is_bound ? hgd_gateway_confine() ?: hgd_packet_send(supervisor, &news.base, NULL) : 0;
+    int err = is_bound ? hgd_sandbox_gateway() ?: hgd_packet_send(supervisor, &news.base, NULL) : 0;
     for (size_t i = 0; i < settings->n_urls && is_bound && !err; i++)
         err = hgd_thread_start("accept", accept_peers, &listeners[i]);
     if (err)

@@ -1,4 +1,6 @@
-/* The daemon's addresses: a range that is given out is given to no one else, in any pool. */
+/* The daemon's addresses. Within a book, a range that is given out is given to no one else, in any
+ * pool. All clients share one book, but for those that must have addresses which are taken there.
+ */
 #pragma once
 
 #include "base/ranges.h"
@@ -6,7 +8,12 @@
 /* All that can be given out. */
 extern const struct hgd_range hgd_address_space;
 
-int hgd_addresses_init(struct hgd_range arena);
+/* NULL if memory ran out. */
+struct hgd_address_book *hgd_address_book_new(void);
+struct hgd_address_book *hgd_address_book_shared(void);
+struct hgd_address_book *hgd_address_book_ref(struct hgd_address_book *book);
+/* Accepts NULL. */
+void hgd_address_book_unref(struct hgd_address_book *book);
 
 /* The arena has a part for each. A driver may reserve the whole TiB around device memory. */
 enum hgd_address_use {
@@ -17,8 +24,8 @@ enum hgd_address_use {
 
 /* Takes the range at `hint` if it is free, even outside the arena, and else one in the arena.
  * `alignment` is a power of two. Returns false if there is no room. */
-bool hgd_address_take(enum hgd_address_use use, uint64_t n_bytes, uint64_t alignment, uint64_t hint,
-                      struct hgd_range *out);
+bool hgd_address_take(struct hgd_address_book *book, enum hgd_address_use use, uint64_t n_bytes,
+                      uint64_t alignment, uint64_t hint, struct hgd_range *out);
 /* Empties `range`, which may be empty already. */
-void hgd_address_give(struct hgd_range *range);
+void hgd_address_give(struct hgd_address_book *book, struct hgd_range *range);
 uint64_t hgd_address_bytes_taken(void);

@@ -1,23 +1,22 @@
 #include "daemon/supervisor/control.h"
 
-#include "daemon/supervisor/peer.h"
+#include "daemon/supervisor/census.h"
+#include "daemon/supervisor/event.h"
+#include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/status.h"
 #include "proto/control.h"
 
-#include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define MAX_REQUEST_BYTES 1024
-/* A worker that takes longer is shown with the counters that it last gave. */
-#define USAGE_TIMEOUT_MS 2000
 
 static nng_socket control;
 static uv_poll_t requests;
-static uv_timer_t patience; /* Active while a status waits for the workers. */
-static uid_t asker;
+static struct hgd_asker asker; /* Of the request in hand. */
 
 const char *hgd_control_init(void)
 {
@@ -27,12 +26,11 @@ const char *hgd_control_init(void)
               nng_socket_get_int(control, NNG_OPT_RECVFD, &fd);
     if (err)
         return nng_strerror(err);
-    err = uv_poll_init(uv_default_loop(), &requests, fd)
-              ?: uv_timer_init(uv_default_loop(), &patience);
+    err = uv_poll_init(uv_default_loop(), &requests, fd);
     return err ? uv_strerror(err) : NULL;
 }
 
-const char *hgd_control_listen(const char *address, mode_t mode)
+const char *hgd_control_listen(const char *address, mode_t mode, nng_listener *out)
 {
     char url[NNG_MAXADDRLEN];
     snprintf(url, sizeof url, HGD_CONTROL_URL, address);
@@ -41,10 +39,9 @@ const char *hgd_control_listen(const char *address, mode_t mode)
     if (lstat(url + strlen("ipc://"), &file) == 0 && !S_ISSOCK(file.st_mode))
         return "something that is not a socket has the name of its " HGD_CONTROL_SUFFIX " socket";
 
-    nng_listener listener;
-    int err = nng_listener_create(&listener, control, url) ?:
-              nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, (int)mode) ?:
-              nng_listener_start(listener, 0);
+    int err = nng_listener_create(out, control, url) ?:
+              nng_listener_set_int(*out, NNG_OPT_IPC_PERMISSIONS, (int)mode) ?:
+              nng_listener_start(*out, 0);
     return err ? nng_strerror(err) : NULL;
 }
 
@@ -58,75 +55,136 @@ static void answer(json_t *reply)
     json_decref(reply);
 }
 
-static void answer_status(uv_timer_t *timer)
+static void refuse(const char *why)
 {
-    uv_timer_stop(timer);
-    answer(hgd_status_for(asker));
+    answer(json_pack("{ss}", "error", why));
+}
+
+static void answer_status(struct hgd_census *census)
+{
+    (void)census;
+    answer(hgd_status_for(&asker));
     hgd_control_start();
 }
 
-static bool awaits_workers(void)
+static void answer_trace(struct hgd_census *census)
 {
-    const struct hgd_process *worker;
-    LIST_FOREACH(worker, &hgd_processes, link)
-        if (worker->usage.is_pending)
-            return true;
-    return false;
+    (void)census;
+    answer(hgd_trace_take());
+    hgd_control_start();
 }
 
-static void on_usage(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+static void after_census(void (*done)(struct hgd_census *))
 {
-    (void)fds;
-    for (size_t i = 0; i < report->n_usage; i++) {
-        struct hgd_peer *client = hgd_peer_find(report->usage[i]->client);
-        if (client && client->worker == HGD_CONTAINER(order, struct hgd_process, usage))
-            client->usage = *report->usage[i];
+    static struct hgd_census census;
+    census.done = done;
+    uv_poll_stop(&requests);
+    hgd_census_take(&census);
+}
+
+static void serve_status(const json_t *request)
+{
+    (void)request;
+    after_census(answer_status);
+}
+
+static void serve_trace(const json_t *request)
+{
+    (void)request;
+    if (!asker.is_operator) {
+        refuse("only root and the daemon's user may trace, and not through a tenant's socket");
+        return;
     }
-    /* By the timer, since a worker that is being lost is in no state to be shown. */
-    if (uv_is_active((uv_handle_t *)&patience) && !awaits_workers())
-        uv_timer_start(&patience, answer_status, 0, 0);
+    hgd_trace_renew();
+    after_census(answer_trace);
 }
 
-static void ask_workers(void)
+static void serve_events(const json_t *request)
 {
-    struct hgd_process *worker;
-    LIST_FOREACH(worker, &hgd_processes, link) {
-        if (worker->findings && !worker->is_lost && !worker->usage.is_pending) {
-            hgd_order_init(&worker->usage, HGD__ORDER__KIND_USAGE, 0)->usage = true;
-            hgd_process_order(worker, &worker->usage, on_usage);
+    answer(hgd_events_for(&asker, json_integer_value(json_object_get(request, "first"))));
+}
+
+static bool is_meant(const struct hgd_peer *client, const json_t *request)
+{
+    const char *tenant = json_string_value(json_object_get(request, "tenant"));
+    json_int_t pid = json_integer_value(json_object_get(request, "pid"));
+    json_int_t id = json_integer_value(json_object_get(request, "client"));
+    return (tenant && strcmp(client->tenant->name, tenant) == 0) ||
+           (pid > 0 && client->pid == pid) || client->id.address == (uint64_t)id;
+}
+
+static void serve_evict(const json_t *request)
+{
+    if (!asker.is_operator) {
+        refuse("only root and the daemon's user may evict, and not through a tenant's socket");
+        return;
+    }
+    int n_evicted = 0;
+    for (struct hgd_peer *client = TAILQ_FIRST(&hgd_peers), *next; client; client = next) {
+        next = TAILQ_NEXT(client, link);
+        if (client->tenant && is_meant(client, request)) {
+            hgd_peer_evict(client);
+            n_evicted++;
         }
     }
-    uv_poll_stop(&requests);
-    uv_timer_start(&patience, answer_status, awaits_workers() ? USAGE_TIMEOUT_MS : 0, 0);
+    answer(json_pack("{si}", "evicted", n_evicted));
+}
+
+static void serve(const json_t *request)
+{
+    static const struct {
+        const char *name;
+        void (*serve)(const json_t *request);
+    } commands[] = {
+        { HGD_CONTROL_STATUS, serve_status },
+        { HGD_CONTROL_EVENTS, serve_events },
+        { HGD_CONTROL_EVICT, serve_evict },
+        { HGD_CONTROL_TRACE, serve_trace },
+    };
+    const char *name = json_string_value(json_object_get(request, "command")) ?: "";
+    for (size_t i = 0; i < HGD_COUNT(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            commands[i].serve(request);
+            return;
+        }
+    }
+    refuse("hipgraphd " HGD_VERSION " knows no such request");
+}
+
+static bool identify(nng_pipe pipe)
+{
+    uint64_t uid;
+    const char *path = hgd_listener_path(nng_pipe_listener(pipe));
+    if (!path || nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &uid) != 0)
+        return false;
+    asker.is_operator = !hgd_socket_owner(path) && (uid == 0 || uid == geteuid());
+    asker.tenant = hgd_tenant_of(path, (uid_t)uid, false);
+    return true;
 }
 
 static void on_request(uv_poll_t *poll, int status, int events)
 {
     (void)poll, (void)status, (void)events;
-    nng_msg *request;
-    if (nng_recvmsg(control, &request, NNG_FLAG_NONBLOCK) != 0)
+    nng_msg *message;
+    if (nng_recvmsg(control, &message, NNG_FLAG_NONBLOCK) != 0)
         return;
-    uint64_t uid;
-    if (nng_pipe_get_uint64(nng_msg_get_pipe(request), NNG_OPT_IPC_PEER_UID, &uid) != 0) {
-        answer(json_pack("{ss}", "error", "the daemon cannot tell who is asking"));
-    } else if (nng_msg_len(request) != strlen(HGD_CONTROL_STATUS) ||
-               memcmp(nng_msg_body(request), HGD_CONTROL_STATUS, nng_msg_len(request)) != 0) {
-        answer(json_pack("{ss}", "error", "hipgraphd " HGD_VERSION " knows no such request"));
-    } else {
-        asker = (uid_t)uid;
-        ask_workers();
-    }
-    nng_msg_free(request);
+    json_t *request = json_loadb(nng_msg_body(message), nng_msg_len(message), 0, NULL);
+    if (identify(nng_msg_get_pipe(message)))
+        serve(request);
+    else
+        refuse("the daemon cannot tell who is asking");
+    json_decref(request);
+    nng_msg_free(message);
 }
 
 void hgd_control_start(void)
 {
-    uv_poll_start(&requests, UV_READABLE, on_request);
+    if (!uv_is_closing((uv_handle_t *)&requests))
+        uv_poll_start(&requests, UV_READABLE, on_request);
 }
 
 void hgd_control_stop(void)
 {
-    uv_timer_stop(&patience);
     uv_close((uv_handle_t *)&requests, NULL);
     nng_close(control);
 }

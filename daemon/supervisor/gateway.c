@@ -116,7 +116,7 @@ static bool send_settings(int socket)
     settings.certificate = pack_pem(&files.certificate, &pems[0]);
     settings.key = pack_pem(&files.key, &pems[1]);
     settings.client_authority = pack_pem(&files.authority, &pems[2]);
-    settings.timeout_ms = hgd_config.network.timeout_ms;
+    settings.timeout_ms = (uint32_t)hgd_config.network.timeout_ms;
     int err = works ? hgd_packet_send(socket, &settings.base, NULL) : 0;
     hgd_tls_files_fini(&files);
     if (!works)

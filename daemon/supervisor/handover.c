@@ -1,18 +1,16 @@
 #include "daemon/supervisor/handover.h"
 
-#include "base/log.h"
+#include "daemon/supervisor/event.h"
+#include "daemon/supervisor/greeting.h"
 #include "daemon/supervisor/holding.h"
 #include "daemon/supervisor/memory.h"
-
-#include <inttypes.h>
 
 /* Then it may be this client's memory that ends each new worker. */
 #define MAX_ATTEMPTS 3
 
 static void give_up(struct hgd_peer *client, const char *cause)
 {
-    hgd_log("client %" PRIu64 " (pid %d) ends with its worker: %s", client->id.address, client->pid,
-            cause);
+    hgd_event(HGD_EVENT_FAULT, client, "it ends with its worker: %s", cause);
     hgd_peer_end(client, client->handover.fault ?: hipErrorLaunchFailure);
 }
 

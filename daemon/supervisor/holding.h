@@ -10,6 +10,8 @@ struct memory {
     uint64_t id;
     struct hgd_process *worker; /* NULL from its loss until the next one has the memory. */
     const struct hgd_tenant *tenant;
+    struct hgd_charge charge;
+    struct hgd_address_book *book;
     uint32_t device;
     uint64_t n_bytes;
     bool is_host, is_placed, is_shared;
@@ -29,12 +31,14 @@ struct memory {
 struct holding {
     struct hgd_range id; /* The memory's, as a range of one. */
     struct memory *memory;
+    struct hgd_charge handle;
 };
 
 /* Memory that a client has mapped into one of its reservations. */
 struct hgd_view {
     struct hgd_range range;
     struct memory *memory;
+    struct hgd_charge handle;
 };
 
 /* These two fill in the client's order. With `address` 0, placed memory stays unmapped. */

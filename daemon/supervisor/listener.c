@@ -1,15 +1,16 @@
 #include "daemon/supervisor/listener.h"
 
 #include "base/log.h"
-#include "daemon/supervisor/config.h"
 #include "daemon/supervisor/control.h"
 #include "daemon/supervisor/peer.h"
+#include "net/url.h"
 
 #include <errno.h>
-#include <libgen.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* How long to leave clients waiting when there are no descriptors for them. */
@@ -17,11 +18,18 @@
 /* Any user may connect who can reach the folder. */
 #define SOCKET_MODE 0666
 
-static struct listener {
+struct listener {
     uv_poll_t poll;
+    struct sockaddr_un address;
     int socket;
-} listeners[HGD_MAX_LISTENERS];
-static size_t n_listeners;
+    nng_listener control;
+    bool is_systemds;
+    bool is_new, is_wanted; /* During an update. */
+    LIST_ENTRY(listener) link;
+};
+
+static LIST_HEAD(, listener) listeners;
+static bool is_accepting;
 static uv_timer_t retry;
 
 /* Returns NULL if the path is now free. */
@@ -43,63 +51,163 @@ static const char *clear(const struct sockaddr_un *address)
     return unlink(address->sun_path) < 0 ? strerror(errno) : NULL;
 }
 
-static const char *bind_one(struct listener *listener, const char *path)
+/* A tenant's folder is open to all, for containers that have it mounted. Folders above it that are
+ * made here are closed, so that no one else can be that tenant. */
+static const char *make_folders(struct sockaddr_un address, mode_t outer_mode)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    struct sockaddr_un folder = address;
-    if (mkdir(dirname(folder.sun_path), 0755) < 0 && errno != EEXIST)
-        return strerror(errno);
+    char *path = address.sun_path;
+    for (char *slash = strchr(path + 1, '/'), *next; slash; slash = next) {
+        next = strchr(slash + 1, '/');
+        *slash = '\0';
+        if (mkdir(path, next ? outer_mode : 0755) < 0 && errno != EEXIST)
+            return strerror(errno);
+        *slash = '/';
+    }
+    return NULL;
+}
+
+static int systemds_socket(const char *path)
+{
+    static int n_passed = -1;
+    if (n_passed < 0)
+        n_passed = sd_listen_fds(true);
+    for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + n_passed; fd++)
+        if (sd_is_socket_unix(fd, SOCK_SEQPACKET, true, path, 0) > 0)
+            return fd;
+    return -1;
+}
+
+static int bind_socket(const struct sockaddr_un *address)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    mode_t mask = umask(0777 & ~SOCKET_MODE);
+    bool listens = bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 &&
+                   listen(fd, SOMAXCONN) == 0;
+    int err = -errno;
+    umask(mask);
+    if (listens)
+        return fd;
+    close(fd);
+    return err;
+}
+
+static void release(struct listener *listener)
+{
+    if (listener->socket >= 0 && !listener->is_systemds) {
+        unlink(listener->address.sun_path);
+        close(listener->socket);
+    }
+    nng_listener_close(listener->control);
+}
+
+static const char *open_listener(struct listener *listener, mode_t outer_mode)
+{
+    const char *path = listener->address.sun_path;
+    listener->socket = systemds_socket(path);
+    listener->is_systemds = listener->socket >= 0;
+    const char *mistake = NULL;
+    if (!listener->is_systemds)
+        mistake = make_folders(listener->address, outer_mode) ?: clear(&listener->address);
     /* This comes first, so that whoever sees the clients' socket can ask for the status. */
-    const char *mistake = clear(&address) ?: hgd_control_listen(path, SOCKET_MODE);
+    mistake = mistake ?: hgd_control_listen(path, SOCKET_MODE, &listener->control);
     if (mistake)
         return mistake;
-
-    int fd = listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0)
-        return strerror(errno);
-    mode_t mask = umask(0777 & ~SOCKET_MODE);
-    int err = bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : 0;
-    umask(mask);
-    if (!err) {
-        err = listen(fd, SOMAXCONN) < 0 ? -errno
-                                        : uv_poll_init(uv_default_loop(), &listener->poll, fd);
-        if (err)
-            unlink(path);
-    }
-    if (err)
-        close(fd);
+    if (!listener->is_systemds)
+        listener->socket = bind_socket(&listener->address);
+    int err = listener->socket < 0
+                  ? listener->socket
+                  : uv_poll_init(uv_default_loop(), &listener->poll, listener->socket);
     return err ? strerror(-err) : NULL;
 }
 
-bool hgd_listeners_bind(void)
+static const char *want(const char *path, mode_t outer_mode)
 {
-    uv_timer_init(uv_default_loop(), &retry);
-    for (; n_listeners < hgd_config.n_listen; n_listeners++) {
-        const char *path = hgd_config.listen[n_listeners];
-        const char *mistake = bind_one(&listeners[n_listeners], path);
+    struct listener *listener;
+    LIST_FOREACH(listener, &listeners, link) {
+        if (strcmp(listener->address.sun_path, path) == 0) {
+            bool is_repeated = listener->is_wanted;
+            listener->is_wanted = true;
+            return is_repeated ? "it is both the daemon's and a tenant's" : NULL;
+        }
+    }
+    listener = malloc(sizeof *listener);
+    if (!listener)
+        return strerror(ENOMEM);
+    *listener =
+        (struct listener){ .address.sun_family = AF_UNIX, .is_new = true, .is_wanted = true };
+    snprintf(listener->address.sun_path, sizeof listener->address.sun_path, "%s", path);
+    const char *mistake = open_listener(listener, outer_mode);
+    if (mistake) {
+        release(listener);
+        free(listener);
+    } else {
+        LIST_INSERT_HEAD(&listeners, listener, link);
+    }
+    return mistake;
+}
+
+static bool want_all(const struct hgd_texts *paths, mode_t outer_mode,
+                     char cause[static HGD_CAUSE_BYTES])
+{
+    for (size_t i = 0; i < paths->n; i++) {
+        const char *path = paths->at[i];
+        const char *mistake = hgd_address_is_url(path) ? NULL : want(path, outer_mode);
         if (mistake) {
-            hgd_log("cannot listen on %s: %s (--listen chooses another path)", path, mistake);
+            snprintf(cause, HGD_CAUSE_BYTES, "cannot listen on %s: %s (listen chooses the path)",
+                     path, mistake);
             return false;
         }
     }
     return true;
 }
 
+static void on_closed(uv_handle_t *poll)
+{
+    free(poll);
+}
+
+static void close_listener(struct listener *listener)
+{
+    LIST_REMOVE(listener, link);
+    uv_close((uv_handle_t *)&listener->poll, on_closed);
+    release(listener);
+}
+
+bool hgd_listeners_update(const struct hgd_config *config, char cause[static HGD_CAUSE_BYTES])
+{
+    if (!retry.loop)
+        uv_timer_init(uv_default_loop(), &retry);
+    bool works = want_all(&config->listen, 0755, cause);
+    for (size_t i = 0; i < config->n_tenants && works; i++)
+        works = want_all(&config->tenants[i].listen, 0700, cause);
+
+    for (struct listener *listener = LIST_FIRST(&listeners), *next; listener; listener = next) {
+        next = LIST_NEXT(listener, link);
+        if (works ? !listener->is_wanted : listener->is_new)
+            close_listener(listener);
+        listener->is_new = listener->is_wanted = false;
+    }
+    hgd_listeners_accept(is_accepting);
+    return works;
+}
+
 static void on_retry(uv_timer_t *timer)
 {
     (void)timer;
-    hgd_listeners_start();
+    hgd_listeners_accept(is_accepting);
 }
 
 static void on_connection(uv_poll_t *poll, int status, int events)
 {
     static bool is_failing;
     (void)status, (void)events;
-    int fd = accept4(((struct listener *)poll)->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const struct listener *listener = (struct listener *)poll;
+    int fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
         is_failing = false;
-        hgd_peer_accept(fd);
+        hgd_peer_accept(fd, listener->address.sun_path);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         if (!is_failing)
             hgd_log("new clients have to wait: %s", strerror(errno));
@@ -109,18 +217,27 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     }
 }
 
-void hgd_listeners_start(void)
+void hgd_listeners_accept(bool accepts)
 {
-    for (size_t i = 0; i < n_listeners; i++)
-        uv_poll_start(&listeners[i].poll, UV_READABLE, on_connection);
+    is_accepting = accepts;
+    struct listener *listener;
+    LIST_FOREACH(listener, &listeners, link)
+        uv_poll_start(&listener->poll, accepts ? UV_READABLE : 0, on_connection);
 }
 
 void hgd_listeners_stop(void)
 {
-    uv_timer_stop(&retry);
-    for (size_t i = 0; i < n_listeners; i++) {
-        unlink(hgd_config.listen[i]);
-        uv_close((uv_handle_t *)&listeners[i].poll, NULL);
-        close(listeners[i].socket);
-    }
+    if (retry.loop)
+        uv_timer_stop(&retry);
+    while (!LIST_EMPTY(&listeners))
+        close_listener(LIST_FIRST(&listeners));
+}
+
+const char *hgd_listener_path(nng_listener control)
+{
+    const struct listener *listener;
+    LIST_FOREACH(listener, &listeners, link)
+        if (nng_listener_id(listener->control) == nng_listener_id(control))
+            return listener->address.sun_path;
+    return NULL;
 }

@@ -1,45 +1,87 @@
 /* hipgraphd. The supervisor is one libuv thread that loads no GPU driver and never blocks on a
  * client or a worker. Its workers are this same program, executed again. */
 #include "base/log.h"
-#include "daemon/supervisor/address.h"
-#include "daemon/supervisor/config.h"
 #include "daemon/supervisor/control.h"
+#include "daemon/supervisor/drain.h"
 #include "daemon/supervisor/gateway.h"
 #include "daemon/supervisor/listener.h"
+#include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/peer.h"
+#include "daemon/supervisor/reload.h"
+#include "daemon/supervisor/setting.h"
+#include "net/url.h"
 
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-static int exit_status;
+#define EXIT_BAD_SETTINGS 2
 
-static void stop(int status)
+static enum {
+    STARTING,
+    READY,
+    DRAINING,
+    STOPPED
+} state;
+static int exit_status;
+static bool owes_reload;
+
+static void stop(void)
 {
-    static bool has_stopped;
-    if (has_stopped)
+    if (state == STOPPED)
         return;
-    has_stopped = true;
-    exit_status = status;
+    state = STOPPED;
     hgd_listeners_stop();
     hgd_gateway_stop();
+    hgd_metrics_stop();
     hgd_control_stop();
     hgd_peers_stop();
     hgd_processes_stop();
+}
+
+static void fail(int status)
+{
+    exit_status = status;
+    stop();
 }
 
 static void on_signal(uv_signal_t *handle, int signal)
 {
     (void)handle;
     if (signal == SIGHUP) {
-        hgd_log("settings are read only at the start; restart the daemon to change them");
-        return;
+        owes_reload = state == STARTING;
+        if (state == READY)
+            hgd_reload();
+    } else if (state != READY) {
+        stop();
+    } else {
+        if (!hgd_config.quiet)
+            hgd_log("stopping");
+        state = DRAINING;
+        sd_notify(false, "STOPPING=1");
+        hgd_listeners_accept(false);
+        hgd_drain(stop);
     }
-    if (!hgd_config.quiet)
-        hgd_log("stopping");
-    stop(EXIT_SUCCESS);
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+    (void)timer;
+    sd_notify(false, "WATCHDOG=1");
+}
+
+static void feed_watchdog(void)
+{
+    static uv_timer_t timer;
+    uint64_t limit_us;
+    if (sd_watchdog_enabled(true, &limit_us) <= 0)
+        return;
+    uv_timer_init(uv_default_loop(), &timer);
+    uv_timer_start(&timer, on_watchdog, 0, limit_us / 1000 / 3 + 1);
+    uv_unref((uv_handle_t *)&timer);
 }
 
 static void watch_signals(void)
@@ -56,7 +98,8 @@ static void watch_signals(void)
 
 static void announce(void)
 {
-    if (strcmp(hgd_config.backend, "auto") == 0 && strcmp(hgd_machine->backend, "cpu") == 0)
+    if (strcmp(hgd_backend_names[hgd_config.backend], "auto") == 0 &&
+        strcmp(hgd_machine->backend, "cpu") == 0)
         hgd_log("this machine has no GPU, so kernels run on the CPU");
     for (size_t i = 0; i < hgd_machine->n_devices && !hgd_config.quiet; i++) {
         hipDeviceProp_t props;
@@ -64,27 +107,50 @@ static void announce(void)
         hgd_log("%s device %zu: %s (%s)%s", hgd_machine->backend, i, props.name, props.gcnArchName,
                 hgd_machine->devices[i]->places_memory ? "" : ", with plain memory");
     }
-    for (size_t i = 0; i < hgd_config.n_listen && !hgd_config.quiet; i++)
-        hgd_log("listening on %s", hgd_config.listen[i]);
+    for (size_t i = 0; i < hgd_config.listen.n && !hgd_config.quiet; i++)
+        if (!hgd_address_is_url(hgd_config.listen.at[i]))
+            hgd_log("listening on %s", hgd_config.listen.at[i]);
     for (size_t i = 0; i < hgd_config.network.n_urls && !hgd_config.quiet; i++)
         hgd_log("listening on %s", hgd_gateway_url(i));
-    if (hgd_config.ready_fd >= 0) {
-        dprintf(hgd_config.ready_fd, "\n");
-        close(hgd_config.ready_fd);
+    sd_notify(false, "READY=1");
+    if (hgd_ready_fd >= 0) {
+        dprintf(hgd_ready_fd, "\n");
+        close(hgd_ready_fd);
     }
 }
 
 static void on_found(bool found)
 {
-    if (!found) {
-        hgd_log("there is no device to serve");
-        stop(EXIT_FAILURE);
+    char cause[HGD_CAUSE_BYTES] = "there is no device to serve";
+    if (!found || !hgd_tenants_check(&hgd_config, cause)) {
+        hgd_log("%s", cause);
+        fail(found ? EXIT_BAD_SETTINGS : EXIT_FAILURE);
         return;
     }
-    hgd_listeners_start();
+    state = READY;
+    hgd_tenants_update();
+    hgd_pools_sweep_soon();
+    hgd_listeners_accept(true);
     hgd_gateway_start();
     hgd_control_start();
     announce();
+    if (owes_reload)
+        hgd_reload();
+}
+
+static bool start(void)
+{
+    char cause[HGD_CAUSE_BYTES];
+    if (!hgd_listeners_update(&hgd_config, cause)) {
+        hgd_log("%s", cause);
+        return false;
+    }
+    if (!hgd_gateway_bind() || !hgd_metrics_start())
+        return false;
+    int err = hgd_processes_start(on_found);
+    if (err)
+        hgd_log("cannot start a worker: %s", strerror(-err));
+    return !err;
 }
 
 /* Every client and every slab costs a descriptor. */
@@ -102,26 +168,21 @@ int main(int argc, char **argv)
     hgd_log_name = "hipgraphd";
     hgd_process_become_worker(argc, argv);
     hgd_gateway_become(argc, argv);
-    hgd_config_read(argc, argv);
+    if (sodium_init() < 0)
+        return EXIT_FAILURE;
+    hgd_config_init(argc, argv);
     raise_descriptor_limit();
     watch_signals();
+    feed_watchdog();
 
-    const char *mistake = sodium_init() < 0 || hgd_addresses_init(hgd_config.arena) < 0
-                              ? "out of memory"
-                              : hgd_control_init();
+    int err = hgd_tenants_init();
+    const char *mistake = err ? strerror(-err) : hgd_control_init();
     if (mistake) {
         hgd_log("cannot start: %s", mistake);
         return EXIT_FAILURE;
     }
-    if (hgd_listeners_bind() && hgd_gateway_bind()) {
-        int err = hgd_processes_start(on_found);
-        if (err) {
-            hgd_log("cannot start a worker: %s", strerror(-err));
-            stop(EXIT_FAILURE);
-        }
-    } else {
-        stop(EXIT_FAILURE);
-    }
+    if (!start())
+        fail(EXIT_FAILURE);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     return exit_status;
 }

@@ -11,8 +11,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+struct reservation {
+    struct hgd_range range;
+    struct hgd_charge handle, addresses;
+};
+
 static LIST_HEAD(, memory) memories;
 static uint64_t n_made;
+/* Why the request in hand is refused, if a limit is the cause. */
+static const char *refusal;
+
+static bool affords(struct hgd_charge *charge, struct hgd_peer *client, enum hgd_limit limit,
+                    uint32_t device, uint64_t amount)
+{
+    refusal = hgd_charge_take(charge, client, limit, device, amount);
+    return !refusal;
+}
+
+static bool affords_handle(struct hgd_charge *charge, struct hgd_peer *client)
+{
+    return affords(charge, client, HGD_LIMIT_HANDLES, 0, 1);
+}
 
 static uint64_t total(bool is_host, uint32_t device)
 {
@@ -44,7 +63,8 @@ void hgd_memory_lose_worker(const struct hgd_process *worker)
 
 static void memory_free(struct memory *memory)
 {
-    hgd_address_give(&memory->taken);
+    hgd_address_give(memory->book, &memory->taken);
+    hgd_address_book_unref(memory->book);
     LIST_REMOVE(memory, link);
     free(memory);
 }
@@ -67,6 +87,7 @@ static void memory_unref(struct memory *memory)
     if (memory->fd >= 0)
         close(memory->fd);
     memory->is_shared = false;
+    hgd_charge_refund(&memory->charge);
     if (!memory->exists || !memory->worker) {
         memory_free(memory);
         return;
@@ -89,9 +110,12 @@ static struct holding *holding_find(const struct hgd_peer *client, uint64_t id)
 static struct holding *holding_new(struct hgd_peer *client, struct memory *memory)
 {
     struct holding *holding = malloc(sizeof *holding);
-    if (holding)
-        *holding = (struct holding){ { memory->id, 1 }, memory };
-    if (!holding || hgd_ranges_add(&client->holdings, &holding->id) < 0) {
+    if (!holding)
+        return NULL;
+    *holding = (struct holding){ .id = { memory->id, 1 }, .memory = memory };
+    if (!affords_handle(&holding->handle, client) ||
+        hgd_ranges_add(&client->holdings, &holding->id) < 0) {
+        hgd_charge_refund(&holding->handle);
         free(holding);
         return NULL;
     }
@@ -105,6 +129,7 @@ static void holding_free(struct hgd_peer *client, struct holding *holding)
     hgd_ranges_remove(&client->holdings, &holding->id);
     *charge_of(client, holding->memory) -= charged_bytes(holding->memory);
     memory_unref(holding->memory);
+    hgd_charge_refund(&holding->handle);
     free(holding);
 }
 
@@ -113,14 +138,22 @@ static void view_free(struct hgd_peer *client, struct hgd_view *view)
     hgd_ranges_remove(&client->views, &view->range);
     client->n_device_bytes -= view->range.n_bytes;
     memory_unref(view->memory);
+    hgd_charge_refund(&view->handle);
     free(view);
+}
+
+static void reservation_discard(struct hgd_peer *client, struct reservation *reservation)
+{
+    hgd_address_give(client->book, &reservation->range);
+    hgd_charge_refund(&reservation->handle);
+    hgd_charge_refund(&reservation->addresses);
+    free(reservation);
 }
 
 static void reservation_free(struct hgd_peer *client, struct hgd_range *range)
 {
     hgd_ranges_remove(&client->reservations, range);
-    hgd_address_give(range);
-    free(range);
+    reservation_discard(client, (struct reservation *)range);
 }
 
 void hgd_holdings_free(struct hgd_peer *client)
@@ -131,6 +164,22 @@ void hgd_holdings_free(struct hgd_peer *client)
         holding_free(client, (struct holding *)range);
     for (struct hgd_range *range; (range = hgd_ranges_any(&client->reservations));)
         reservation_free(client, range);
+    for (size_t i = 0; client->variable_rooms && i < hgd_machine->n_devices; i++)
+        hgd_charge_refund(&client->variable_rooms[i]);
+    free(client->variable_rooms);
+    client->variable_rooms = NULL;
+}
+
+bool hgd_holdings_are_shared(const struct hgd_peer *client)
+{
+    const struct hgd_range *range = NULL;
+    while ((range = hgd_ranges_next(&client->holdings, range ? range->address + 1 : 0)))
+        if (((const struct holding *)range)->memory->is_shared)
+            return true;
+    while ((range = hgd_ranges_next(&client->views, range ? range->address + range->n_bytes : 0)))
+        if (((const struct hgd_view *)range)->memory->is_shared)
+            return true;
+    return false;
 }
 
 static bool is_multiple(uint64_t n_bytes, uint64_t unit)
@@ -138,22 +187,42 @@ static bool is_multiple(uint64_t n_bytes, uint64_t unit)
     return n_bytes > 0 && n_bytes % unit == 0;
 }
 
-hipError_t hgd_reservation_new(struct hgd_peer *client, uint64_t n_bytes, uint64_t alignment,
-                               uint64_t hint, uint64_t *address)
+static hipError_t reservation_new(struct hgd_peer *client, const Hgd__Reserve *wish,
+                                  bool is_charged, uint64_t *address)
 {
-    if (!is_multiple(n_bytes, HGD_GRAIN) || alignment & (alignment - 1))
+    if (!is_multiple(wish->n_bytes, HGD_GRAIN) || wish->alignment & (wish->alignment - 1))
         return hipErrorInvalidValue;
-    struct hgd_range *range = calloc(1, sizeof *range);
-    if (!range)
+    struct reservation *made = calloc(1, sizeof *made);
+    if (!made)
         return hipErrorOutOfMemory;
-    if (!hgd_address_take(HGD_FOR_DEVICE, n_bytes, HGD_MAX(alignment, HGD_GRAIN), hint, range) ||
-        hgd_ranges_add(&client->reservations, range) < 0) {
-        hgd_address_give(range);
-        free(range);
+    bool is_paid =
+        !is_charged || (affords_handle(&made->handle, client) &&
+                        affords(&made->addresses, client, HGD_LIMIT_ADDRESSES, 0, wish->n_bytes));
+    if (!is_paid ||
+        !hgd_address_take(client->book, HGD_FOR_DEVICE, wish->n_bytes,
+                          HGD_MAX(wish->alignment, HGD_GRAIN), wish->hint, &made->range) ||
+        hgd_ranges_add(&client->reservations, &made->range) < 0) {
+        reservation_discard(client, made);
         return hipErrorOutOfMemory;
     }
-    *address = range->address;
+    *address = made->range.address;
     return hipSuccess;
+}
+
+hipError_t hgd_reservation_give(struct hgd_peer *client, uint64_t n_bytes, uint64_t *address)
+{
+    Hgd__Reserve wish = HGD__RESERVE__INIT;
+    wish.n_bytes = n_bytes;
+    return reservation_new(client, &wish, false, address);
+}
+
+const char *hgd_reservation_insist(struct hgd_peer *client, const Hgd__Reserve *wish)
+{
+    uint64_t address;
+    refusal = NULL;
+    if (reservation_new(client, wish, true, &address) || address != wish->hint)
+        return refusal ?: "the addresses that it wants cannot be had";
+    return NULL;
 }
 
 /* Each of the handlers below answers the request, unless it returns an error. */
@@ -161,8 +230,7 @@ hipError_t hgd_reservation_new(struct hgd_peer *client, uint64_t n_bytes, uint64
 static hipError_t reserve(struct hgd_peer *client, const Hgd__Reserve *wish)
 {
     Hgd__Response response = HGD__RESPONSE__INIT;
-    hipError_t err =
-        hgd_reservation_new(client, wish->n_bytes, wish->alignment, wish->hint, &response.address);
+    hipError_t err = reservation_new(client, wish, true, &response.address);
     if (!err)
         hgd_peer_respond(client, &response, NULL);
     return err;
@@ -250,9 +318,10 @@ static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, 
     }
     if (wish->unmapped || !(wish->host || memory->is_placed))
         return hipSuccess;
-    bool has_room =
-        wish->host ? hgd_address_take(HGD_FOR_HOST, wish->n_bytes, page, wish->hint, &memory->taken)
-                   : hgd_address_take(HGD_FOR_DEVICE, wish->n_bytes, HGD_GRAIN, 0, &memory->taken);
+    bool has_room = wish->host ? hgd_address_take(memory->book, HGD_FOR_HOST, wish->n_bytes, page,
+                                                  wish->hint, &memory->taken)
+                               : hgd_address_take(memory->book, HGD_FOR_DEVICE, wish->n_bytes,
+                                                  HGD_GRAIN, 0, &memory->taken);
     return has_room ? hipSuccess : hipErrorOutOfMemory;
 }
 
@@ -272,8 +341,7 @@ void hgd_memory_order_create(struct hgd_peer *client, const struct memory *memor
 static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
                          struct hgd_fds *fds)
 {
-    const Hgd__Report *findings = client->worker->findings;
-    if (wish->device >= findings->n_devices)
+    if (!hgd_peer_has_device(client, wish->device))
         return hipErrorInvalidDevice;
     struct memory *memory = malloc(sizeof *memory);
     if (!memory)
@@ -282,17 +350,20 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
         .id = ++n_made,
         .worker = client->worker,
         .tenant = client->tenant,
+        .book = hgd_address_book_ref(client->book),
         .device = wish->device,
         .n_bytes = wish->n_bytes,
         .is_host = wish->host,
-        .is_placed = !wish->host && findings->devices[wish->device]->places_memory,
+        .is_placed = !wish->host && hgd_machine->devices[wish->device]->places_memory,
         .fd = -1,
         .n_refs = 1,
     };
     LIST_INSERT_HEAD(&memories, memory, link);
 
     hipError_t err = provide(memory, wish, fds);
-    if (!err && !holding_new(client, memory))
+    enum hgd_limit limit = wish->host ? HGD_LIMIT_PINNED : HGD_LIMIT_MEMORY;
+    if (!err && !(affords(&memory->charge, client, limit, wish->device, wish->n_bytes) &&
+                  holding_new(client, memory)))
         err = hipErrorOutOfMemory;
     if (!err) {
         hgd_memory_order_create(client, memory, memory->taken.address);
@@ -336,9 +407,13 @@ static hipError_t map(struct hgd_peer *client, const Hgd__MapMemory *wish)
         return hipErrorInvalidValue;
 
     struct hgd_view *view = malloc(sizeof *view);
-    if (view)
-        *view = (struct hgd_view){ { wish->address, wish->n_bytes }, holding->memory };
-    if (!view || hgd_ranges_add(&client->views, &view->range) < 0) {
+    if (!view)
+        return hipErrorOutOfMemory;
+    *view =
+        (struct hgd_view){ .range = { wish->address, wish->n_bytes }, .memory = holding->memory };
+    if (!affords_handle(&view->handle, client) ||
+        hgd_ranges_add(&client->views, &view->range) < 0) {
+        hgd_charge_refund(&view->handle);
         free(view);
         return hipErrorOutOfMemory;
     }
@@ -426,7 +501,7 @@ static hipError_t open_shared(struct hgd_peer *client, ProtobufCBinaryData key)
                        memory->worker == client->worker &&
                        sodium_memcmp(memory->key, key.data, KEY_BYTES) == 0))
         memory = LIST_NEXT(memory, link);
-    if (!memory)
+    if (!memory || !(memory->is_host || hgd_peer_has_device(client, memory->device)))
         return hipErrorInvalidValue;
     if (holding_find(client, memory->id))
         return hipErrorInvalidContext;
@@ -442,10 +517,66 @@ static hipError_t open_shared(struct hgd_peer *client, ProtobufCBinaryData key)
     return hipSuccess;
 }
 
+static void on_gauged(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    uint64_t quota = client->tenant->grants.limits[HGD_LIMIT_MEMORY];
+    uint64_t n_used = client->tenant->devices[client->order.message.free_bytes].n_bytes;
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    response.error = report->error;
+    response.n_bytes = HGD_MIN(report->n_bytes, quota - HGD_MIN(n_used, quota));
+    hgd_peer_respond(client, &response, NULL);
+}
+
+static hipError_t gauge(struct hgd_peer *client, uint32_t device)
+{
+    if (!hgd_peer_has_device(client, device))
+        return hipErrorInvalidDevice;
+    hgd_order_init(&client->order, HGD__ORDER__KIND_FREE_BYTES, client->id.address)->free_bytes =
+        device;
+    hgd_peer_order(client, on_gauged);
+    return hipSuccess;
+}
+
+static void on_widened(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)fds;
+    hgd_peer_finish(client, report->error, NULL);
+}
+
+static hipError_t widen_variable_room(struct hgd_peer *client, const Hgd__VariableRoom *wish)
+{
+    hipDeviceProp_t props;
+    if (!hgd_peer_has_device(client, wish->device))
+        return hipErrorInvalidDevice;
+    hgd_device_props(hgd_machine->devices[wish->device], &props);
+    if (!client->variable_rooms)
+        client->variable_rooms = calloc(hgd_machine->n_devices, sizeof *client->variable_rooms);
+    if (!client->variable_rooms || wish->n_bytes > props.totalGlobalMem)
+        return hipErrorOutOfMemory;
+    struct hgd_charge *room = &client->variable_rooms[wish->device];
+    if (wish->n_bytes > room->amount &&
+        !affords(room, client, HGD_LIMIT_MEMORY, wish->device, wish->n_bytes - room->amount))
+        return hipErrorOutOfMemory;
+
+    hgd_order_init(&client->order, HGD__ORDER__KIND_VARIABLE_ROOM, client->id.address);
+    client->order.room.device = wish->device;
+    client->order.room.n_bytes = room->amount;
+    hgd_peer_order(client, on_widened);
+    return hipSuccess;
+}
+
 bool hgd_memory_serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds)
 {
     hipError_t err;
+    refusal = NULL;
     switch (request->kind_case) {
+    case HGD__REQUEST__KIND_FREE_BYTES:
+        err = gauge(client, request->free_bytes);
+        break;
+    case HGD__REQUEST__KIND_VARIABLE_ROOM:
+        err = widen_variable_room(client, request->variable_room);
+        break;
     case HGD__REQUEST__KIND_RESERVE:
         err = reserve(client, request->reserve);
         break;
@@ -474,6 +605,6 @@ bool hgd_memory_serve(struct hgd_peer *client, const Hgd__Request *request, stru
         return false;
     }
     if (err)
-        hgd_peer_finish(client, err, NULL);
+        hgd_peer_finish(client, err, refusal);
     return true;
 }

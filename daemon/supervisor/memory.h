@@ -8,8 +8,12 @@
 /* Answers `request`, or returns false if it is not about memory. May take a descriptor. */
 bool hgd_memory_serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds);
 
-hipError_t hgd_reservation_new(struct hgd_peer *client, uint64_t n_bytes, uint64_t alignment,
-                               uint64_t hint, uint64_t *address);
+/* One that the tenant is not charged for. */
+hipError_t hgd_reservation_give(struct hgd_peer *client, uint64_t n_bytes, uint64_t *address);
+/* One at exactly the hint. Returns NULL, or why not. */
+const char *hgd_reservation_insist(struct hgd_peer *client, const Hgd__Reserve *wish);
+/* Whether another client has, or can open, any of its memory. */
+bool hgd_holdings_are_shared(const struct hgd_peer *client);
 /* For a client that its worker has detached. */
 void hgd_holdings_free(struct hgd_peer *client);
 

@@ -1,19 +1,20 @@
 #include "daemon/supervisor/peer.h"
 
 #include "base/log.h"
+#include "daemon/supervisor/address.h"
+#include "daemon/supervisor/event.h"
+#include "daemon/supervisor/greeting.h"
 #include "daemon/supervisor/memory.h"
-#include "daemon/supervisor/offence.h"
 #include "daemon/supervisor/spare.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define RESERVED_AHEAD_BYTES (16 * HGD_GIB)
+/* So many connections beyond a tenant's limit are kept until they can be told why not. */
+#define MAX_SURPLUS 64
 
 struct hgd_peer_list hgd_peers = TAILQ_HEAD_INITIALIZER(hgd_peers);
 static struct hgd_ranges by_id;
@@ -33,7 +34,17 @@ static void unref(struct hgd_peer *client)
 {
     if (--client->n_refs > 0)
         return;
+    if (client->is_welcome)
+        hgd_event(HGD_EVENT_DISCONNECT, client, "it has left");
     hgd_holdings_free(client);
+    hgd_address_book_unref(client->book);
+    hgd_pool_leave(client);
+    hgd_charge_refund(&client->seat);
+    if (client->tenant) {
+        client->tenant->n_connections--;
+        for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
+            client->tenant->devices[device].n_clients -= client->devices_in_use >> device & 1;
+    }
     hgd_fds_close(&client->session_fds);
     if (client->session)
         munmap(client->session, sizeof *client->session);
@@ -66,10 +77,26 @@ void hgd_peer_end(struct hgd_peer *client, hipError_t err)
     }
 }
 
+static void on_evicted(struct hgd_order *order, const Hgd__Report *report, struct hgd_fds *fds)
+{
+    (void)report, (void)fds;
+    unref(HGD_CONTAINER(order, struct hgd_peer, eviction));
+}
+
+void hgd_peer_evict(struct hgd_peer *client)
+{
+    hgd_event(HGD_EVENT_EVICTION, client, "it is evicted");
+    if (client->worker && !client->eviction.is_pending) {
+        client->n_refs++;
+        hgd_order_init(&client->eviction, HGD__ORDER__KIND_EVICT, client->id.address)->evict = true;
+        hgd_process_order(client->worker, &client->eviction, on_evicted);
+    }
+    hgd_peer_end(client, hipErrorContextIsDestroyed);
+}
+
 static void expel(struct hgd_peer *client, const char *cause)
 {
-    hgd_log("client %" PRIu64 " (pid %d) is disconnected: %s", client->id.address, client->pid,
-            cause);
+    hgd_event(HGD_EVENT_REFUSAL, client, "it is disconnected: %s", cause);
     hgd_peer_end(client, hipErrorUnknown);
 }
 
@@ -106,139 +133,53 @@ void hgd_peer_order(struct hgd_peer *client,
     hgd_process_order(client->worker, &client->order, on_order_done);
 }
 
-static void turn_away(struct hgd_peer *client, hipError_t err, const char *reason)
+bool hgd_peer_has_device(const struct hgd_peer *client, uint32_t device)
 {
-    hgd_peer_finish(client, err, reason);
-    hgd_peer_end(client, err);
+    for (size_t i = 0; i < client->devices.n; i++)
+        if (client->devices.at[i] == device)
+            return true;
+    return false;
 }
 
-static void welcome(struct hgd_peer *client)
+void hgd_peer_use_device(struct hgd_peer *client, uint32_t device)
 {
-    Hgd__Welcome welcome = HGD__WELCOME__INIT;
-    welcome.version = HGD_PROTOCOL_VERSION;
-    welcome.devices = client->worker->findings->devices;
-    welcome.n_devices = client->worker->findings->n_devices;
-    welcome.reserved_bytes = RESERVED_AHEAD_BYTES;
-    if (hgd_reservation_new(client, RESERVED_AHEAD_BYTES, HGD_GRAIN, 0,
-                            &welcome.reserved_address)) {
-        turn_away(client, hipErrorOutOfMemory, "the daemon has no addresses left for a client");
-        return;
-    }
-    Hgd__Response response = HGD__RESPONSE__INIT;
-    response.welcome = &welcome;
-    client->is_welcome = true;
-    hgd_peer_respond(client, &response, &client->session_fds);
+    client->tenant->devices[device].n_clients += !(client->devices_in_use >> device & 1);
+    client->devices_in_use |= UINT64_C(1) << device;
 }
 
-const char *hgd_peer_attach(struct hgd_peer *client,
-                            void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *))
-{
-    const char *why;
-    client->worker = hgd_process_for(hgd_pool_after_faults(client), &why);
-    if (!client->worker)
-        return why;
-    Hgd__Order *order = hgd_order_init(&client->order, HGD__ORDER__KIND_ATTACH, client->id.address);
-    order->attach = true;
-    order->is_inherited = client->is_welcome;
-    client->order.fds = client->session_fds;
-    hgd_peer_order(client, done);
-    return NULL;
-}
-
-static void attach(struct hgd_peer *client);
-
-static void on_attached(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
+static void on_opened(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
 {
     (void)fds;
-    bool is_waiting = client->socket >= 0;
-    if (is_waiting && !report->error) {
-        welcome(client);
-    } else if (is_waiting && client->worker->is_lost && client->worker->findings &&
-               !client->has_retried) {
-        /* It came as the worker was dying, which is no concern of its. */
-        client->has_retried = true;
-        attach(client);
-    } else {
-        turn_away(client, report->error, report->reason);
-    }
+    hgd_peer_finish(client, report->error, report->reason);
 }
 
-static void attach(struct hgd_peer *client)
+static void open_device(struct hgd_peer *client, uint32_t device)
 {
-    const char *why = hgd_peer_attach(client, on_attached);
-    if (why)
-        turn_away(client, hipErrorNotInitialized, why);
-}
-
-static bool make_session(struct hgd_peer *client)
-{
-    size_t n_bytes = sizeof *client->session;
-    int memory = hgd_sealed_memfd("hipgraph-session", n_bytes);
-    int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    client->session_fds = (struct hgd_fds){ { memory, doorbell }, 2 };
-    void *session = MAP_FAILED;
-    if (memory >= 0 && doorbell >= 0)
-        session = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-    client->session = session == MAP_FAILED ? NULL : session;
-    return client->session;
-}
-
-static void greet(struct hgd_peer *client, const Hgd__Hello *hello)
-{
-    if (hello->version != HGD_PROTOCOL_VERSION) {
-        char reason[160];
-        snprintf(reason, sizeof reason,
-                 "the client library speaks protocol version %u, but hipgraphd " HGD_VERSION
-                 " speaks version %u",
-                 hello->version, HGD_PROTOCOL_VERSION);
-        turn_away(client, hipErrorInsufficientDriver, reason);
+    if (!hgd_peer_has_device(client, device)) {
+        hgd_peer_finish(client, hipErrorInvalidDevice, NULL);
         return;
     }
-    if (*client->origin &&
-        !(client->tenant = hgd_tenant_by_token(hello->token.data, hello->token.len))) {
-        hgd_log("the network client at %s is refused: no tenant has its token", client->origin);
-        turn_away(client, hipErrorNoDevice, "no tenant has the token in HIPGRAPH_TOKEN_FILE");
-        return;
-    }
-    snprintf(client->program, sizeof client->program, "%s", hello->program);
-    if (make_session(client))
-        attach(client);
-    else
-        turn_away(client, hipErrorOutOfMemory, "the daemon has no memory or descriptors left");
-}
-
-static void relay(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
-{
-    (void)fds;
-    Hgd__Response response = HGD__RESPONSE__INIT;
-    response.error = report->error;
-    response.reason = report->reason;
-    response.n_bytes = report->n_bytes;
-    hgd_peer_respond(client, &response, NULL);
+    hgd_peer_use_device(client, device);
+    hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, client->id.address)->open_device =
+        device;
+    hgd_peer_order(client, on_opened);
+    hgd_spare_note_use(device);
 }
 
 static void serve(struct hgd_peer *client, const Hgd__Request *request, struct hgd_fds *fds)
 {
     Hgd__Request__KindCase kind = request->kind_case;
-    uint64_t id = client->id.address;
     client->n_requests++;
     if (client->order.is_pending || client->handover.awaits_ghost) {
         expel(client, "it sent a request before its last was answered");
     } else if ((kind == HGD__REQUEST__KIND_HELLO) == client->is_welcome) {
         expel(client, "its first request, and no other, must be a hello");
     } else if (kind == HGD__REQUEST__KIND_HELLO) {
-        greet(client, request->hello);
+        hgd_greet_client(client, request->hello);
     } else if (kind == HGD__REQUEST__KIND_OPEN_DEVICE) {
-        hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, id)->open_device =
-            request->open_device;
-        hgd_peer_order(client, relay);
-        hgd_spare_note_use(request->open_device);
+        open_device(client, request->open_device);
     } else if (kind == HGD__REQUEST__KIND_RESUME) {
         hgd_handover_resume(client, request->resume);
-    } else if (kind == HGD__REQUEST__KIND_FREE_BYTES) {
-        hgd_order_init(&client->order, HGD__ORDER__KIND_FREE_BYTES, id)->free_bytes =
-            request->free_bytes;
-        hgd_peer_order(client, relay);
     } else if (!hgd_memory_serve(client, request, fds)) {
         expel(client, "it sent a request of no known kind");
     }
@@ -295,16 +236,23 @@ static void accept_as(int socket, pid_t pid, struct hgd_tenant *tenant, const ch
         return;
     }
     TAILQ_INSERT_TAIL(&hgd_peers, client, link);
+    if (tenant)
+        tenant->n_connections++;
     client->poll->data = client;
     hgd_peer_listen(client, true);
 }
 
-void hgd_peer_accept(int socket)
+void hgd_peer_accept(int socket, const char *path)
 {
     struct ucred peer = { 0 };
     bool is_known =
         getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0;
-    accept_as(socket, peer.pid, is_known ? hgd_tenant_of(&peer) : NULL, "");
+    struct hgd_tenant *tenant = is_known ? hgd_tenant_of(path, peer.uid, true) : NULL;
+    if (tenant && tenant->n_connections >= MAX_SURPLUS &&
+        tenant->n_connections - MAX_SURPLUS >= tenant->grants.limits[HGD_LIMIT_CLIENTS])
+        close(socket);
+    else
+        accept_as(socket, peer.pid, tenant, "");
 }
 
 void hgd_peer_accept_remote(int socket, const char *origin)

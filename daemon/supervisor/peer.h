@@ -12,7 +12,14 @@ struct hgd_peer {
     char origin[80];     /* which has an address instead, and no tenant before its hello. */
     char program[256];
     struct hgd_tenant *tenant;
-    struct hgd_process *worker; /* From its hello on, except just after one is lost. */
+    /* From its hello on. */
+    struct hgd_charge seat;
+    struct hgd_numbers devices;
+    uint64_t devices_in_use; /* A bit for each. */
+    struct hgd_address_book *book;
+    struct hgd_pool *pool;
+    struct hgd_process *worker; /* Except just after one is lost. */
+    bool has_met[HGD_LIMIT_COUNT];
 
     int socket;      /* -1 once the connection has ended. */
     uv_poll_t *poll; /* It outlives the client until libuv has closed it. */
@@ -24,23 +31,27 @@ struct hgd_peer {
 
     struct hgd_order order; /* For the request that is being answered. */
     void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *);
-    struct hgd_order detach;
+    struct hgd_order detach, eviction;
 
     /* memory.c keeps these. */
     struct hgd_ranges reservations, holdings, views;
     uint64_t releasing; /* The memory that `order` unmaps. */
     uint64_t n_device_bytes, n_host_bytes;
+    struct hgd_charge *variable_rooms; /* By device; NULL until it needs one. */
 
     uint64_t n_requests;
-    Hgd__Usage usage;
+    struct {
+        uint64_t n_commands, n_command_bytes, n_graph_launches, n_kernels, device_ns;
+        uint64_t active_ms; /* The last census that found it at work. */
+    } usage;
     TAILQ_ENTRY(hgd_peer) link;
 };
 
 TAILQ_HEAD(hgd_peer_list, hgd_peer);
 extern struct hgd_peer_list hgd_peers;
 
-/* Takes `socket`. */
-void hgd_peer_accept(int socket);
+/* These take `socket`. `path` is where it was accepted. */
+void hgd_peer_accept(int socket, const char *path);
 void hgd_peer_accept_remote(int socket, const char *origin);
 struct hgd_peer *hgd_peer_find(uint64_t id);
 
@@ -52,12 +63,15 @@ void hgd_peer_finish(struct hgd_peer *client, hipError_t err, const char *reason
 void hgd_peer_order(struct hgd_peer *client,
                     void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *));
 
-/* Has its pool's worker attach the session, or else returns why not. */
-const char *hgd_peer_attach(struct hgd_peer *client,
-                            void (*done)(struct hgd_peer *, const Hgd__Report *, struct hgd_fds *));
+/* Whether its tenant had this device when it said hello. */
+bool hgd_peer_has_device(const struct hgd_peer *client, uint32_t device);
+/* Counts it in that device's load. */
+void hgd_peer_use_device(struct hgd_peer *client, uint32_t device);
 /* While it is deaf, its requests wait in its socket. */
 void hgd_peer_listen(struct hgd_peer *client, bool listens);
 
-/* These end sessions with an error. The first may free the client. */
+/* These end sessions with an error. The first two may free the client. */
 void hgd_peer_end(struct hgd_peer *client, hipError_t err);
+/* It also stops the client's running kernels, if they do not end soon. */
+void hgd_peer_evict(struct hgd_peer *client);
 void hgd_peers_stop(void);

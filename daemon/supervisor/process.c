@@ -2,16 +2,18 @@
 
 #include "base/log.h"
 #include "base/util.h"
-#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/census.h"
+#include "daemon/supervisor/echo.h"
+#include "daemon/supervisor/event.h"
 #include "daemon/supervisor/offence.h"
 #include "daemon/supervisor/peer.h"
+#include "daemon/supervisor/setting.h"
 #include "daemon/supervisor/spare.h"
 #include "daemon/worker/worker.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,24 +26,15 @@
 
 struct hgd_process_list hgd_processes;
 const Hgd__Report *hgd_machine;
+uint64_t hgd_n_workers_lost;
 
 static void (*on_found)(bool);
 static bool is_stopping;
 
 void hgd_process_become_worker(int argc, char **argv)
 {
-    if (argc < 2 || strcmp(argv[1], WORKER_FLAG) != 0)
+    if (argc != 2 || strcmp(argv[1], WORKER_FLAG) != 0)
         return;
-    if (argc == 4) {
-        uid_t uid = strtoul(argv[2], NULL, 10);
-        gid_t gid = strtoul(argv[3], NULL, 10);
-        if (setgroups(0, NULL) < 0 || setgid(gid) < 0 || setuid(uid) < 0) {
-            hgd_log("a worker cannot become user %u: %s", uid, strerror(errno));
-            exit(EXIT_FAILURE);
-        }
-        /* The daemon's terminal is not this user's. */
-        setsid();
-    }
     prctl(PR_SET_NAME, "hipgraph-worker");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
@@ -84,6 +77,8 @@ static void lose(struct hgd_process *worker, const char *reason)
     worker->is_lost = true;
     if (worker->pool)
         worker->pool->worker = NULL;
+    worker->pool = NULL;
+    hgd_echo_flush(worker->echo);
     uv_close((uv_handle_t *)&worker->poll, on_closed);
     close(worker->socket);
     if (!is_stopping && !worker->has_exited)
@@ -110,6 +105,7 @@ static void lose(struct hgd_process *worker, const char *reason)
 static void take_findings(struct hgd_process *worker, Hgd__Report *report)
 {
     if (report->error) {
+        hgd_echo_flush(worker->echo);
         hgd_log("the %s back end cannot start: %s", report->backend, report->reason);
         lose(worker, report->reason);
         hgd__report__free_unpacked(report, NULL);
@@ -136,7 +132,9 @@ static int take_report(struct hgd_process *worker)
         return 0;
     }
 
+    hgd_census_absorb(worker, report);
     if (report->id == 0) {
+        hgd_echo_flush(worker->echo);
         hgd_offence_record(worker, report);
         hgd_fds_close(&fds);
         hgd__report__free_unpacked(report, NULL);
@@ -196,13 +194,20 @@ static void on_exited(uv_process_t *child, int64_t status, int signal)
     worker->has_exited = true;
     while (!worker->is_lost && take_report(worker) == 0)
         continue;
-    const char *pool = worker->pool ? worker->pool->name : "(none)";
-    if (!is_stopping && signal)
-        hgd_log("worker %d of pool %s has ended: %s", child->pid, pool, strsignal(signal));
-    else if (!is_stopping)
-        hgd_log("worker %d of pool %s has ended with status %d", child->pid, pool, (int)status);
+    hgd_echo_flush(worker->echo);
+    if (!is_stopping && !worker->is_retired) {
+        char how[64];
+        if (signal)
+            snprintf(how, sizeof how, ": %s", strsignal(signal));
+        else
+            snprintf(how, sizeof how, " with status %d", (int)status);
+        hgd_n_workers_lost++;
+        hgd_event(HGD_EVENT_WORKER, NULL, "worker %d of pool %s has ended%s", child->pid,
+                  *worker->pool_name ? worker->pool_name : "(none)", how);
+    }
     lose(worker, "the daemon's worker has ended");
     hgd_handover_note_exit(worker);
+    hgd_echo_free(worker->echo);
     LIST_REMOVE(worker, link);
     uv_close((uv_handle_t *)child, on_closed);
 }
@@ -217,6 +222,8 @@ Hgd__Order *hgd_order_init(struct hgd_order *order, Hgd__Order__KindCase kind, u
         hgd__create__init(order->message.create = &order->create);
     else if (kind == HGD__ORDER__KIND_MAP)
         hgd__map__init(order->message.map = &order->map);
+    else if (kind == HGD__ORDER__KIND_VARIABLE_ROOM)
+        hgd__variable_room__init(order->message.variable_room = &order->room);
     return &order->message;
 }
 
@@ -235,44 +242,46 @@ void hgd_process_order(struct hgd_process *worker, struct hgd_order *order,
 static int send_start(int socket)
 {
     Hgd__Start start = HGD__START__INIT;
-    start.backend = hgd_machine ? hgd_machine->backend : (char *)hgd_config.backend;
-    start.n_cpu_devices = hgd_config.n_cpu_devices;
+    start.backend =
+        hgd_machine ? hgd_machine->backend : (char *)hgd_backend_names[hgd_config.backend];
+    start.n_cpu_devices = (uint32_t)hgd_config.n_cpu_devices;
     start.rocm_library = hgd_config.rocm_library ?: start.rocm_library;
     start.plain_memory = hgd_config.plain_memory;
     start.kernel_timeout_ms = hgd_config.kernel_timeout_ms;
     Hgd__Order order = HGD__ORDER__INIT;
     order.kind_case = HGD__ORDER__KIND_START;
     order.start = &start;
-    return hgd_packet_send(socket, &order.base, NULL);
+    return hgd_packet_send(socket, &order.base, &hgd_ledger_fds);
 }
 
 /* /proc/self/exe is this very build, even if the file has been replaced since. */
-static int execute(struct hgd_process *worker, int socket, const struct hgd_pool *user)
+static int execute(struct hgd_process *worker, int socket)
 {
-    char uid[16];
-    char gid[16];
-    const char *args[] = { "hipgraphd", WORKER_FLAG, user ? uid : NULL, gid, NULL };
-    if (user) {
-        snprintf(uid, sizeof uid, "%u", user->uid);
-        snprintf(gid, sizeof gid, "%u", user->gid);
-    }
+    const char *args[] = { "hipgraphd", WORKER_FLAG, NULL };
+    int log[2];
+    if (pipe2(log, O_CLOEXEC) < 0)
+        log[0] = log[1] = -1; /* Then uv_spawn fails, and leaves a handle to close as usual. */
     uv_stdio_container_t stdio[] = {
         [STDIN_FILENO] = { .flags = UV_IGNORE },
         [STDOUT_FILENO] = { UV_INHERIT_FD, .data.fd = STDOUT_FILENO },
-        [STDERR_FILENO] = { UV_INHERIT_FD, .data.fd = STDERR_FILENO },
+        [STDERR_FILENO] = { UV_INHERIT_FD, .data.fd = log[1] },
         [WORKER_SOCKET] = { UV_INHERIT_FD, .data.fd = socket },
     };
     uv_process_options_t options = { .exit_cb = on_exited,
                                      .file = "/proc/self/exe",
                                      .args = (char **)args,
-                                     .env = user ? (char *[]){ NULL } : NULL,
                                      .stdio = stdio,
                                      .stdio_count = HGD_COUNT(stdio) };
-    return uv_spawn(uv_default_loop(), &worker->child, &options);
+    int err = uv_spawn(uv_default_loop(), &worker->child, &options);
+    if (!err) {
+        worker->echo = hgd_echo_new(log[0], worker->child.pid);
+        log[0] = -1;
+    }
+    hgd_fds_close(&(struct hgd_fds){ { log[0], log[1] }, 2 });
+    return err;
 }
 
-/* `user` is the pool whose rights the worker takes, or NULL for the daemon's. */
-static int spawn(const struct hgd_pool *user, struct hgd_process **out)
+static int spawn(struct hgd_process **out)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -285,7 +294,7 @@ static int spawn(const struct hgd_pool *user, struct hgd_process **out)
     } else {
         worker->child.data = worker->poll.data = worker;
         worker->n_handles = 2;
-        err = execute(worker, ends[1], user);
+        err = execute(worker, ends[1]);
         if (err) {
             uv_close((uv_handle_t *)&worker->poll, on_closed);
             uv_close((uv_handle_t *)&worker->child, on_closed);
@@ -297,6 +306,7 @@ static int spawn(const struct hgd_pool *user, struct hgd_process **out)
         return err;
     }
     worker->socket = ends[0];
+    worker->started_ms = uv_now(uv_default_loop());
     TAILQ_INIT(&worker->unsent);
     TAILQ_INIT(&worker->unanswered);
     LIST_INSERT_HEAD(&hgd_processes, worker, link);
@@ -309,7 +319,7 @@ int hgd_processes_start(void (*found)(bool))
 {
     struct hgd_process *first;
     on_found = found;
-    return spawn(NULL, &first);
+    return spawn(&first);
 }
 
 struct hgd_process *hgd_process_spare(bool may_start)
@@ -317,7 +327,7 @@ struct hgd_process *hgd_process_spare(bool may_start)
     struct hgd_process *worker = LIST_FIRST(&hgd_processes);
     while (worker && (worker->pool || worker->is_lost))
         worker = LIST_NEXT(worker, link);
-    if (!worker && may_start && !is_stopping && spawn(NULL, &worker) < 0)
+    if (!worker && may_start && !is_stopping && spawn(&worker) < 0)
         return NULL;
     return worker;
 }
@@ -327,16 +337,12 @@ struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why)
     if (pool->worker)
         return pool->worker;
 
-    /* Kernels for the CPU are the client's native code, which must gain no rights by running here.
-     */
-    bool changes_user =
-        strcmp(hgd_machine->backend, "cpu") == 0 && !hgd_user_is_operator(pool->uid);
-    if (changes_user && geteuid() != 0) {
-        *why = "a daemon that runs kernels on the CPU serves other users only if it is root";
+    if (hgd_processes_count() >= hgd_config.max_workers) {
+        *why = "the daemon has as many workers as its max-workers allows";
         return NULL;
     }
-    struct hgd_process *worker = changes_user ? NULL : hgd_process_spare(false);
-    int err = worker ? 0 : spawn(changes_user ? pool : NULL, &worker);
+    struct hgd_process *worker = hgd_process_spare(false);
+    int err = worker ? 0 : spawn(&worker);
     if (err || !worker) {
         hgd_log("cannot start a worker for pool %s: %s", pool->name, strerror(-err));
         *why = "the daemon cannot start a worker";
@@ -344,7 +350,23 @@ struct hgd_process *hgd_process_for(struct hgd_pool *pool, const char **why)
     }
     hgd_spare_renew_soon();
     worker->pool = pool;
+    memcpy(worker->pool_name, pool->name, sizeof pool->name);
     return pool->worker = worker;
+}
+
+size_t hgd_processes_count(void)
+{
+    size_t n = 0;
+    const struct hgd_process *worker;
+    LIST_FOREACH(worker, &hgd_processes, link)
+        n += worker->pool != NULL;
+    return n;
+}
+
+void hgd_process_retire(struct hgd_process *worker)
+{
+    worker->is_retired = true;
+    lose(worker, "the worker has no more clients");
 }
 
 static void on_grace_over(uv_timer_t *timer)

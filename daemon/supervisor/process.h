@@ -16,6 +16,7 @@ struct hgd_order {
     union {
         Hgd__Create create;
         Hgd__Map map;
+        Hgd__VariableRoom room;
     };
     struct hgd_fds fds; /* Borrowed until `done`. */
     /* Called once, and never from within hgd_process_order. If the worker is lost, the report has
@@ -31,7 +32,11 @@ struct hgd_process {
     uv_poll_t poll;
     int socket;
     int n_handles;
-    struct hgd_pool *pool;    /* NULL for the spare, until a pool adopts it. */
+    struct hgd_echo *echo;
+    uint64_t started_ms;
+    struct hgd_pool *pool; /* NULL for the spare, until a pool adopts it, and once it is lost. */
+    char pool_name[sizeof((struct hgd_pool *)NULL)->name];
+    bool is_retired;
     Hgd__Report *findings;    /* Its back end and devices, once it has started. */
     bool is_lost, has_exited; /* Being lost comes first. */
     TAILQ_HEAD(, hgd_order) unsent, unanswered;
@@ -46,11 +51,18 @@ extern struct hgd_process_list hgd_processes;
 /* What the first worker found, or NULL before then. */
 extern const Hgd__Report *hgd_machine;
 
+extern uint64_t hgd_n_workers_lost;
+
 /* Starts the first worker. `found` is told whether hgd_machine is now known; if not, the cause has
  * been logged. */
 int hgd_processes_start(void (*found)(bool));
 /* Lets go of every worker. Each has exited by the time the loop ends. */
 void hgd_processes_stop(void);
+
+/* How many serve a pool. */
+size_t hgd_processes_count(void);
+/* Lets go of one that has no client. */
+void hgd_process_retire(struct hgd_process *worker);
 
 /* The worker that no pool has yet, or NULL. */
 struct hgd_process *hgd_process_spare(bool may_start);

@@ -6,9 +6,13 @@
 /* How long work flows before it is held, with and without a client waiting. */
 #define URGENT_PATIENCE_NS (2 * HGD_NS_PER_MS)
 #define PATIENCE_NS HGD_NS_PER_S
+/* Tenants are no longer charged for garbage, so beyond this it is as urgent as a waiting client. */
+#define MAX_GARBAGE_BYTES (4 * HGD_GIB)
+#define LEAST_GARBAGE_BYTES HGD_MIB
 /* How long a hold lasts at first. A running kernel may be waiting for held work, so a hold that
  * brings no quiet is given up; for a waiting client, the next one is twice as long. */
-#define HOLD_NS (50 * HGD_NS_PER_MS)
+#define URGENT_HOLD_NS (50 * HGD_NS_PER_MS)
+#define HOLD_NS HGD_NS_PER_MS
 
 static size_t n_waiting;
 static uint64_t n_started;
@@ -42,6 +46,9 @@ static void on_done(uv_work_t *work, int status)
     if (unit) {
         unit->quiet.is_running = false;
         unit->quiet.n_awaited -= chore->is_awaited;
+        unit->quiet.n_garbage_bytes -= chore->n_garbage_bytes;
+        if (unit->quiet.n_awaited == 0)
+            unit->quiet.hold_ns = HOLD_NS;
         hgd_tracks_hold(unit, unit->quiet.n_awaited > 0);
     }
     chore->done(chore);
@@ -62,9 +69,12 @@ void hgd_chore_start_quiet(struct hgd_chore *chore, struct hgd_unit *unit, bool 
         return;
     }
     struct hgd_quiet *quiet = &unit->quiet;
+    chore->n_garbage_bytes = HGD_MAX(chore->n_garbage_bytes, LEAST_GARBAGE_BYTES);
+    quiet->n_garbage_bytes += chore->n_garbage_bytes;
+    is_awaited = is_awaited || quiet->n_garbage_bytes > MAX_GARBAGE_BYTES;
     if (TAILQ_EMPTY(&quiet->chores) || (is_awaited && quiet->n_awaited == 0)) {
         quiet->since_ns = hgd_pass_ns;
-        quiet->hold_ns = HOLD_NS;
+        quiet->hold_ns = is_awaited ? URGENT_HOLD_NS : HOLD_NS;
     }
     chore->quiet_unit = unit;
     chore->is_awaited = is_awaited;

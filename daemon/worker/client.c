@@ -8,6 +8,8 @@
 #include "daemon/worker/module.h"
 #include "daemon/worker/order.h"
 #include "daemon/worker/step.h"
+#include "daemon/worker/track.h"
+#include "daemon/worker/usage.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -16,11 +18,11 @@
 
 static struct hgd_ranges attached;
 struct hgd_client_list hgd_clients;
-static size_t n_clients;
 static SLIST_HEAD(, hgd_client) with_news;
 
 static void client_free(struct hgd_client *client)
 {
+    hgd_tracks_forget(client);
     hgd_execs_free(client);
     hgd_modules_free(client);
     hgd_memory_unmap_all(client);
@@ -29,7 +31,7 @@ static void client_free(struct hgd_client *client)
         munmap(client->session, sizeof *client->session);
     free(client->streams.slots);
     free(client->events.slots);
-    free(client->has_unit);
+    free(client->stakes);
     free(client);
 }
 
@@ -41,9 +43,8 @@ hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds)
     if (!client)
         return hipErrorOutOfMemory;
     *client = (struct hgd_client){
-        .id = { order->client, 1 }, .n_refs = 1, .inbox.doorbell = -1, .usage = HGD__USAGE__INIT
+        .id = { order->client, 1 }, .n_refs = 1, .inbox.doorbell = -1, .tenant = order->tenant
     };
-    client->usage.client = order->client;
     client->is_inherited = client->inbox.awaits_resume = order->is_inherited;
     for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
         TAILQ_INIT(&client->channels[channel].due);
@@ -51,14 +52,14 @@ hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds)
     void *session =
         mmap(NULL, sizeof *client->session, PROT_READ | PROT_WRITE, MAP_SHARED, fds->fd[0], 0);
     client->session = session == MAP_FAILED ? NULL : session;
-    client->has_unit = calloc(hgd_n_units, sizeof *client->has_unit);
-    if (!client->session || !client->has_unit || hgd_inbox_init(client, fds->fd[1]) < 0 ||
-        hgd_ranges_add(&attached, &client->id) < 0) {
+    client->shares = hgd_shares_of(order->tenant);
+    client->stakes = calloc(hgd_n_units, sizeof *client->stakes);
+    if (!client->session || !client->shares || !client->stakes ||
+        hgd_inbox_init(client, fds->fd[1]) < 0 || hgd_ranges_add(&attached, &client->id) < 0) {
         client_free(client);
         return hipErrorOutOfMemory;
     }
     LIST_INSERT_HEAD(&hgd_clients, client, link);
-    n_clients++;
     hgd_order_finish(order->id, hipSuccess);
     return hipSuccess;
 }
@@ -99,14 +100,10 @@ void hgd_client_unref(struct hgd_client *client)
 {
     if (--client->n_refs > 0)
         return;
-    Hgd__Usage usage = client->usage;
     Hgd__Report report = HGD__REPORT__INIT;
     report.id = client->detach_order;
-    report.usage = (Hgd__Usage *[]){ &usage };
-    report.n_usage = 1;
-
+    hgd_usage_collect(&report, client);
     LIST_REMOVE(client, link);
-    n_clients--;
     client_free(client);
     hgd_order_report(&report, -1);
 }
@@ -120,30 +117,14 @@ void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *caus
     end(client);
 }
 
-hipError_t hgd_clients_report_usage(const Hgd__Order *order)
+bool hgd_client_has_work(const struct hgd_client *client)
 {
-    Hgd__Report report = HGD__REPORT__INIT;
-    report.id = order->id;
-    report.usage = (Hgd__Usage **)calloc(n_clients + 1, sizeof *report.usage);
-    if (!report.usage)
-        return hipErrorOutOfMemory;
-
-    struct hgd_client *client;
-    LIST_FOREACH(client, &hgd_clients, link) {
-        if (client->n_tracks > 0) {
-            client->usage.busy_ns += hgd_pass_ns - client->busy_since_ns;
-            client->busy_since_ns = hgd_pass_ns;
-        }
-        report.usage[report.n_usage++] = &client->usage;
-    }
-    hgd_order_report(&report, -1);
-    free((void *)report.usage);
-    return hipSuccess;
+    return client->n_task_bytes > 0 || client->inbox.is_paused;
 }
 
 struct hgd_unit *hgd_client_unit(const struct hgd_client *client, uint32_t ordinal)
 {
-    return ordinal < hgd_n_units && client->has_unit[ordinal] ? &hgd_units[ordinal] : NULL;
+    return ordinal < hgd_n_units && client->stakes[ordinal].is_open ? &hgd_units[ordinal] : NULL;
 }
 
 void hgd_client_note_loss(struct hgd_client *client)

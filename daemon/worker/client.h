@@ -3,10 +3,11 @@
 #pragma once
 
 #include "base/ranges.h"
-#include "daemon/worker/task.h"
+#include "daemon/worker/share.h"
 #include "proto/command.pb-c.h"
 #include "proto/packet.h"
 #include "proto/session.h"
+#include "proto/tally.h"
 
 /* What a stream or an event slot has been given. Slots need no creating. */
 struct hgd_queue {
@@ -42,17 +43,28 @@ struct hgd_channel {
     uint64_t n_posted;
 };
 
+/* What a client has on one device. */
+struct hgd_stake {
+    bool is_open;
+    uint64_t n_variable_bytes, variable_room;
+    struct hgd_tally tally; /* Since it was last reported. */
+};
+
 struct hgd_client {
     struct hgd_range id; /* As a range of one. */
     size_t n_refs;
     bool has_ended;    /* It failed or left: nothing more is read, started or published. */
     bool is_inherited; /* Its counters go on from where another worker left them. */
     bool is_suspect;
+    uint64_t evicted_ns; /* Or 0. */
     uint64_t detach_order;
     struct hgd_session *session;
     struct hgd_inbox inbox;
     uint64_t n_replies;
-    bool *has_unit; /* By ordinal. */
+    uint32_t tenant;          /* Its row of the terms. */
+    struct hgd_share *shares; /* These two go by ordinal. */
+    struct hgd_stake *stakes;
+    size_t n_task_bytes;
 
     struct hgd_queues streams, events;
     struct hgd_channel channels[HGD_HOST_CHANNEL_COUNT];
@@ -68,9 +80,9 @@ struct hgd_client {
     uint64_t loss_epoch; /* Its value when something last went. */
 
     struct hgd_track *last_track;
-    uint32_t n_tracks;
-    uint64_t busy_since_ns;
-    Hgd__Usage usage;
+    struct {
+        uint64_t n_commands, n_command_bytes, n_graph_launches;
+    } usage; /* Since it was last reported. */
 
     bool has_news;
     SLIST_ENTRY(hgd_client) news_link;
@@ -80,9 +92,8 @@ struct hgd_client {
 LIST_HEAD(hgd_client_list, hgd_client);
 extern struct hgd_client_list hgd_clients;
 
-/* These two report unless they return an error. */
+/* Reports unless it returns an error. */
 hipError_t hgd_client_attach(const Hgd__Order *order, const struct hgd_fds *fds);
-hipError_t hgd_clients_report_usage(const Hgd__Order *order);
 /* NULL once it is detached. */
 struct hgd_client *hgd_client_find(uint64_t id);
 /* Takes up an inherited session as the client has left it. */
@@ -102,6 +113,8 @@ void hgd_client_fail(struct hgd_client *client, hipError_t err, const char *caus
 
 /* NULL unless the client has opened that device. */
 struct hgd_unit *hgd_client_unit(const struct hgd_client *client, uint32_t ordinal);
+/* Whether any of its streams has something waiting or running. */
+bool hgd_client_has_work(const struct hgd_client *client);
 /* Notes that memory or code has gone. */
 void hgd_client_note_loss(struct hgd_client *client);
 

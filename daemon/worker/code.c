@@ -1,5 +1,7 @@
 #include "daemon/worker/code.h"
 
+#include "code/footprint.h"
+
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,15 +121,21 @@ static void prepare_run(struct hgd_chore *chore)
                                &code->image, &code->why);
     free(code->received);
     code->received = NULL;
-    if (!code->err && hgd_backend->compile)
-        code->err =
-            hgd_backend->compile(code->unit->device, code->image, &code->binary, &code->why);
+    if (code->err)
+        return;
+    size_t n_bytes = code->image->n_bytes;
+    if (hgd_backend->compile)
+        code->err = hgd_backend->compile(code->unit->device, code->image, &code->binary, &n_bytes,
+                                         &code->why);
+    if (!code->err)
+        code->n_variable_bytes = hgd_footprint(code->binary ?: code->image->bytes, n_bytes);
 }
 
 static void prepare_done(struct hgd_chore *chore)
 {
     struct hgd_code *code = (struct hgd_code *)chore;
-    if (code->err || code->image->has_variables) {
+    if (code->err || code->image->has_variables ||
+        code->n_variable_bytes > HGD_FREE_VARIABLE_BYTES) {
         settle(chore);
         return;
     }

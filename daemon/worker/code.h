@@ -5,6 +5,9 @@
 #include "daemon/worker/chore.h"
 #include "proto/protocol.h"
 
+/* So much of each client's variables on a device costs its tenant nothing. */
+#define HGD_FREE_VARIABLE_BYTES HGD_MIB
+
 /* A member of whatever waits for code to be ready. */
 struct hgd_code_waiter {
     void (*done)(struct hgd_code_waiter *waiter, hipError_t err, const struct hgd_reason *why);
@@ -18,6 +21,7 @@ struct hgd_code {
     struct hgd_image *image;
     void *binary;
     struct hgd_module *module; /* NULL if each client loads its own. */
+    uint64_t n_variable_bytes; /* What each such load takes of the device's memory. */
     bool is_ready;
 
     size_t n_refs;

@@ -10,13 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static enum hgd_priority priority_of(int priority)
-{
-    if (priority == 0)
-        return HGD_PRIORITY_NORMAL;
-    return priority < 0 ? HGD_PRIORITY_HIGH : HGD_PRIORITY_LOW;
-}
-
 static hipError_t submit(struct hgd_client *client, const Hgd__Submit *message)
 {
     struct hgd_op op;
@@ -29,7 +22,7 @@ static hipError_t submit(struct hgd_client *client, const Hgd__Submit *message)
                               : hgd_work_new(client, &op, &task);
     if (err)
         return err;
-    task->priority = priority_of(message->priority);
+    task->priority = message->priority;
     hgd_task_follow(task, hgd_queue_last(&client->streams, message->stream));
     hgd_queue_append(task, message->stream);
     return hipSuccess;
@@ -88,8 +81,7 @@ void hgd_command_run(struct hgd_client *client, const struct hgd_frame *frame, c
     _Static_assert(HGD_MAX_STREAMS > UINT16_MAX, "any launch names a possible stream");
     if (frame->type == HGD_FRAME_LAUNCH && frame->n_bytes == sizeof launch) {
         memcpy(&launch, body, sizeof launch);
-        hipError_t err =
-            hgd_exec_launch(client, launch.exec, launch.stream, priority_of(launch.priority));
+        hipError_t err = hgd_exec_launch(client, launch.exec, launch.stream, launch.priority);
         if (err)
             hgd_client_fail(client, err, "its graph launch was refused");
     } else if (frame->type == HGD_FRAME_COMMAND) {

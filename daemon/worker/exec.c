@@ -4,11 +4,14 @@
 #include "daemon/worker/inbox.h"
 #include "daemon/worker/part.h"
 #include "daemon/worker/step.h"
+#include "daemon/worker/stock.h"
 #include "daemon/worker/track.h"
 #include "graph/parts.h"
 #include "graph/wire.h"
 
 #include <stdlib.h>
+
+#define BYTES_PER_NODE 1024
 
 /* The order of launches belongs to the handle, so that it outlasts a graph's replacement. */
 struct hgd_exec_slot {
@@ -27,6 +30,7 @@ struct hgd_exec {
     struct hgd_client *client;
     uint32_t handle;
     size_t n_refs;
+    struct hgd_stock stock;
     struct hgd_parts cut;
     struct piece *pieces;
     size_t n_pieces, n_unawaited;
@@ -47,6 +51,7 @@ static void exec_unref(struct hgd_exec *exec)
         return;
     for (size_t i = 0; i < exec->n_pieces; i++)
         hgd_part_fini(&exec->pieces[i].part);
+    hgd_stock_refund(&exec->stock);
     free(exec->pieces);
     hgd_parts_fini(&exec->cut);
     free(exec);
@@ -98,6 +103,18 @@ static void build_done(struct hgd_chore *chore)
     hgd_inbox_resume(((struct hgd_exec *)chore)->client);
 }
 
+/* An empty graph counts as a node, and large arguments and many edges as further ones. */
+static uint64_t weigh(const Hgd__Instantiate *message)
+{
+    uint64_t n_nodes = 0;
+    for (size_t i = 0; i < message->n_nodes; i++) {
+        const Hgd__Op *op = message->nodes[i];
+        size_t n_arg_bytes = op->kind_case == HGD__OP__KIND_KERNEL ? op->kernel->args.len : 0;
+        n_nodes += 1 + (n_arg_bytes + op->n_deps * sizeof *op->deps) / BYTES_PER_NODE;
+    }
+    return n_nodes ?: 1;
+}
+
 hipError_t hgd_exec_instantiate(struct hgd_client *client, const Hgd__Instantiate *message)
 {
     if (message->exec >= HGD_MAX_EXECS)
@@ -111,8 +128,18 @@ hipError_t hgd_exec_instantiate(struct hgd_client *client, const Hgd__Instantiat
                                .client = client,
                                .handle = message->exec,
                                .n_refs = 1 };
-    hipError_t err = lay_out(exec, message);
-    if (err) {
+    Hgd__Reply reply = HGD__REPLY__INIT;
+    char *refusal = hgd_stock_take(&exec->stock, client, HGD_STOCK_GRAPH_NODES, weigh(message));
+    if (refusal) {
+        reply.error = hipErrorOutOfMemory;
+        reply.reason = refusal;
+    }
+    if (message->wants_answer)
+        hgd_client_reply(client, &reply);
+    else if (refusal)
+        hgd_client_fail(client, reply.error, refusal);
+    hipError_t err = refusal ? hipSuccess : lay_out(exec, message);
+    if (refusal || err) {
         exec_unref(exec);
         return err;
     }
@@ -163,7 +190,7 @@ static hipError_t submit_run(struct hgd_task *task)
     struct run *run = (struct run *)task;
     hipError_t err =
         hgd_part_submit(run->part, task->client, &run->patches, task->track->lane, &run->build);
-    task->client->usage.n_kernels += run->part->n_kernels;
+    task->n_kernels = (uint32_t)run->part->n_kernels;
     return err;
 }
 
@@ -182,9 +209,9 @@ static void end_run(struct hgd_task *task)
 static hipError_t run_new(struct hgd_exec *exec, struct hgd_part *part, size_t n_edges,
                           struct hgd_task **out)
 {
-    static const struct hgd_task_type working = { .submit = submit_run,
-                                                  .end = end_run,
-                                                  .shares_signal = true };
+    static const struct hgd_task_type working = {
+        .submit = submit_run, .end = end_run, .shares_signal = true, .is_launch = true
+    };
     static const struct hgd_task_type idle = { .end = end_run };
     bool works = part && part->has_work;
     struct run *run = hgd_task_new(exec->client, works ? &working : &idle, sizeof *run, n_edges);
@@ -196,6 +223,7 @@ static hipError_t run_new(struct hgd_exec *exec, struct hgd_part *part, size_t n
     run->build = NULL;
     run->patches = works ? hgd_part_take_patches(part) : (struct hgd_patches){ 0 };
     run->task.unit = works ? part->unit : NULL;
+    run->task.width = works ? part->width : 0;
     *out = &run->task;
     return hipSuccess;
 }
@@ -206,8 +234,7 @@ static void follow_past(struct hgd_task *task, const struct hgd_exec *exec, uint
     hgd_task_follow(task, exec->client->execs[exec->handle].last);
 }
 
-static hipError_t launch_piece(struct hgd_exec *exec, size_t index, uint32_t stream,
-                               enum hgd_priority priority)
+static hipError_t launch_piece(struct hgd_exec *exec, size_t index, uint32_t stream, int priority)
 {
     const struct hgd_flat *outline = &exec->cut.outline;
     const struct hgd_flat_node *node = &outline->nodes[index];
@@ -227,7 +254,7 @@ static hipError_t launch_piece(struct hgd_exec *exec, size_t index, uint32_t str
 }
 
 hipError_t hgd_exec_launch(struct hgd_client *client, uint32_t handle, uint32_t stream,
-                           enum hgd_priority priority)
+                           int priority)
 {
     struct hgd_exec *exec = exec_get(client, handle);
     if (!exec)

@@ -4,6 +4,7 @@
 #include "daemon/worker/client.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/order.h"
+#include "daemon/worker/usage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #define MAX_SUSPECTS_NAMED 256
 /* The others get the kernel's own time limit to finish, or this if it is less. */
 #define MAX_GRACE_NS (10 * HGD_NS_PER_S)
+#define EVICTION_GRACE_NS HGD_NS_PER_S
 #define CHECK_INTERVAL_NS (50 * HGD_NS_PER_MS)
 
 uint64_t hgd_kernel_timeout_ns;
@@ -29,6 +31,7 @@ static _Noreturn void give_up(hipError_t fault)
         if (client->is_suspect && report.n_suspects < MAX_SUSPECTS_NAMED)
             suspects[report.n_suspects++] = client->id.address;
     }
+    hgd_usage_collect(&report, NULL);
     hgd_order_report(&report, -1);
     /* Exit handlers would tear the driver down under running chores and kernels. */
     _exit(EXIT_FAILURE);
@@ -48,26 +51,27 @@ static bool is_overdue(const struct hgd_track *track)
     return hgd_kernel_timeout_ns > 0 && hgd_pass_ns - track->progressed_ns >= hgd_kernel_timeout_ns;
 }
 
-/* Work that began later may only be stuck behind it, so only the oldest is blamed. */
-void hgd_fault_check_time(const struct hgd_track *track)
+static void wind_down(const struct hgd_track *track, const char *cause)
 {
-    if (hgd_fault_is_pending || !is_overdue(track))
-        return;
-    for (const struct hgd_track *other = NULL; (other = hgd_track_next_busy(other));)
-        if (other->progressed_ns < track->progressed_ns)
-            track = other;
-    hgd_log("work on device %u has passed the kernel-timeout, so its worker will be replaced",
-            track->unit->ordinal);
+    hgd_log("work on device %u %s, so its worker will be replaced", track->unit->ordinal, cause);
     track->client->is_suspect = hgd_fault_is_pending = true;
-    deadline_ns = hgd_pass_ns + HGD_MIN(hgd_kernel_timeout_ns, MAX_GRACE_NS);
+    deadline_ns = hgd_pass_ns + HGD_MIN(hgd_kernel_timeout_ns ?: MAX_GRACE_NS, MAX_GRACE_NS);
 }
 
-static bool has_work(const struct hgd_client *client)
+void hgd_fault_check_time(const struct hgd_track *track)
 {
-    for (size_t slot = 0; slot < client->streams.capacity; slot++)
-        if (client->streams.slots[slot].last)
-            return true;
-    return client->inbox.is_paused;
+    if (hgd_fault_is_pending)
+        return;
+    uint64_t evicted_ns = track->client->evicted_ns;
+    if (evicted_ns > 0 && hgd_pass_ns >= evicted_ns + EVICTION_GRACE_NS) {
+        wind_down(track, "has outlasted its client's eviction");
+    } else if (is_overdue(track)) {
+        /* Work that began later may only be stuck behind it, so only the oldest is blamed. */
+        for (const struct hgd_track *other = NULL; (other = hgd_track_next_busy(other));)
+            if (other->progressed_ns < track->progressed_ns)
+                track = other;
+        wind_down(track, "has passed the kernel-timeout");
+    }
 }
 
 void hgd_fault_poll(void)
@@ -76,7 +80,7 @@ void hgd_fault_poll(void)
         return;
     const struct hgd_client *client;
     LIST_FOREACH(client, &hgd_clients, link)
-        if (!client->is_suspect && !client->has_ended && has_work(client) &&
+        if (!client->is_suspect && !client->has_ended && hgd_client_has_work(client) &&
             hgd_pass_ns < deadline_ns)
             return;
     give_up(hipErrorLaunchTimeOut);
@@ -84,7 +88,5 @@ void hgd_fault_poll(void)
 
 uint64_t hgd_fault_patience_ns(void)
 {
-    return hgd_fault_is_pending || (hgd_kernel_timeout_ns > 0 && hgd_tracks_are_busy())
-               ? CHECK_INTERVAL_NS
-               : 0;
+    return hgd_fault_is_pending || hgd_tracks_are_busy() ? CHECK_INTERVAL_NS : 0;
 }

@@ -75,6 +75,8 @@ static bool pass(void)
     hgd_chores_poll();
     hgd_fault_poll();
     worked |= hgd_tasks_run();
+    hgd_shares_poll();
+    worked |= hgd_tasks_run();
     hgd_tracks_signal();
     hgd_clients_notify();
     return worked;
@@ -87,7 +89,7 @@ static bool rest(uint64_t idle_ns)
     atomic_thread_fence(memory_order_seq_cst);
     bool worked = pass();
     if (!worked && hgd_inboxes_unwatch()) {
-        uint64_t nap_ns = hgd_fault_patience_ns();
+        uint64_t nap_ns = hgd_shares_patience_ns() ?: hgd_fault_patience_ns();
         if ((hgd_tracks_are_busy() && !hgd_backend->wakes) || hgd_watches_are_pending() ||
             hgd_chores_are_waiting())
             nap_ns = HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);

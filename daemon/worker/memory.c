@@ -264,7 +264,9 @@ hipError_t hgd_memory_create(struct hgd_client *client, const Hgd__Order *order,
                                    .unit = unit,
                                    .n_bytes = wish->n_bytes,
                                    .n_refs = 1,
-                                   .destruction = { .run = destroy_run, .done = destroy_done } };
+                                   .destruction = { .run = destroy_run,
+                                                    .done = destroy_done,
+                                                    .n_garbage_bytes = wish->n_bytes } };
     }
     if (!memory || !making || hgd_ranges_add(&memories, &memory->id) < 0) {
         free(memory);

@@ -3,6 +3,7 @@
 #include "daemon/worker/code.h"
 #include "daemon/worker/grant.h"
 #include "daemon/worker/inbox.h"
+#include "daemon/worker/stock.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ struct hgd_binding {
     uint32_t handle;
     struct hgd_code *code;
     struct hgd_module *module; /* The code's, or this client's own. */
+    struct hgd_stock stock;
     hipError_t err;
     struct hgd_reason why;
     SLIST_HEAD(, hgd_entry) entries;
@@ -37,8 +39,19 @@ static void answer(struct hgd_client *client, hipError_t err, const char *reason
 static void binding_free(struct hgd_chore *chore)
 {
     struct hgd_binding *binding = (struct hgd_binding *)chore;
+    hgd_stock_refund(&binding->stock);
     hgd_code_unref(binding->code);
     free(binding);
+}
+
+static struct hgd_stake *stake_of(const struct hgd_binding *binding)
+{
+    return &binding->client->stakes[binding->code->unit->ordinal];
+}
+
+static uint64_t variable_bytes_of(const struct hgd_binding *binding)
+{
+    return binding->code->module ? 0 : binding->code->n_variable_bytes;
 }
 
 static void finish_loading(struct hgd_binding *binding, hipError_t err,
@@ -46,11 +59,31 @@ static void finish_loading(struct hgd_binding *binding, hipError_t err,
 {
     struct hgd_client *client = binding->client;
     answer(client, err, why->text);
-    if (err)
+    if (err) {
         binding_free(&binding->chore);
-    else
+    } else {
         client->modules[binding->handle] = binding;
+        stake_of(binding)->n_variable_bytes += variable_bytes_of(binding);
+    }
     hgd_inbox_resume(client);
+}
+
+/* Answers, and frees the binding, if the client has to ask for more room first. */
+static bool lacks_room(struct hgd_binding *binding)
+{
+    struct hgd_client *client = binding->client;
+    const struct hgd_stake *stake = stake_of(binding);
+    uint64_t n_bytes =
+        stake->n_variable_bytes + HGD_MIN(binding->code->n_variable_bytes, INT64_MAX);
+    if (n_bytes <= HGD_FREE_VARIABLE_BYTES || n_bytes <= stake->variable_room)
+        return false;
+    Hgd__Reply reply = HGD__REPLY__INIT;
+    reply.error = hipErrorOutOfMemory;
+    reply.n_bytes = n_bytes;
+    hgd_client_reply(client, &reply);
+    binding_free(&binding->chore);
+    hgd_inbox_resume(client);
+    return true;
 }
 
 static void load_run(struct hgd_chore *chore)
@@ -73,7 +106,7 @@ static void on_code(struct hgd_code_waiter *waiter, hipError_t err, const struct
     binding->module = binding->code->module;
     if (err || binding->module)
         finish_loading(binding, err, why);
-    else
+    else if (!lacks_room(binding))
         hgd_chore_start_quiet(&binding->chore, binding->code->unit, true);
 }
 
@@ -89,15 +122,20 @@ hipError_t hgd_module_load(struct hgd_client *client, const Hgd__LoadModule *mes
         answer(client, hipErrorNotFound, "");
         return hipSuccess;
     }
-    if (!code)
+    struct hgd_stock stock = { 0 };
+    const char *refusal = hgd_stock_take(&stock, client, HGD_STOCK_CODE_BYTES,
+                                         code ? code->n_received : message->code.len);
+    if (!code && !refusal)
         code = hgd_code_new(unit, message->hash.data, message->code.data, message->code.len);
     struct hgd_binding *binding = NULL;
-    if (code && HGD_RESERVE(client->modules, client->module_capacity, (size_t)message->module + 1))
+    if (code && !refusal &&
+        HGD_RESERVE(client->modules, client->module_capacity, (size_t)message->module + 1))
         binding = malloc(sizeof *binding);
     if (!binding) {
         if (code)
             hgd_code_unref(code);
-        answer(client, hipErrorOutOfMemory, "the worker is out of memory");
+        hgd_stock_refund(&stock);
+        answer(client, hipErrorOutOfMemory, refusal ?: "the worker is out of memory");
         return hipSuccess;
     }
 
@@ -105,7 +143,8 @@ hipError_t hgd_module_load(struct hgd_client *client, const Hgd__LoadModule *mes
                                      .waiter.done = on_code,
                                      .client = client,
                                      .handle = message->module,
-                                     .code = code };
+                                     .code = code,
+                                     .stock = stock };
     hgd_inbox_pause(client);
     if (code->is_ready)
         on_code(&binding->waiter, hipSuccess, &code->why);
@@ -142,7 +181,11 @@ static void unload(struct hgd_binding *binding)
         SLIST_REMOVE_HEAD(&binding->variables, link);
         hgd_grant_free(client, grant);
     }
-    binding->chore = (struct hgd_chore){ .run = unload_run, .done = binding_free };
+    stake_of(binding)->n_variable_bytes -= variable_bytes_of(binding);
+    hgd_stock_refund(&binding->stock);
+    binding->chore = (struct hgd_chore){ .run = unload_run,
+                                         .done = binding_free,
+                                         .n_garbage_bytes = variable_bytes_of(binding) };
     if (binding->module == binding->code->module)
         binding_free(&binding->chore);
     else

@@ -4,6 +4,7 @@
 #include "daemon/worker/chore.h"
 #include "daemon/worker/client.h"
 #include "daemon/worker/memory.h"
+#include "daemon/worker/usage.h"
 #include "proto/packet.h"
 
 #include <errno.h>
@@ -70,6 +71,38 @@ static hipError_t report_free_bytes(const Hgd__Order *order)
     return hipSuccess;
 }
 
+static hipError_t report_usage(const Hgd__Order *order)
+{
+    Hgd__Report report = HGD__REPORT__INIT;
+    report.id = order->id;
+    hgd_pass_ns = hgd_now_ns();
+    hgd_usage_collect(&report, NULL);
+    hgd_order_report(&report, -1);
+    if (order->trace_ms > 0)
+        hgd_trace_until_ns = hgd_pass_ns + order->trace_ms * HGD_NS_PER_MS;
+    return hipSuccess;
+}
+
+/* It may be detached already. */
+static hipError_t evict(const Hgd__Order *order)
+{
+    struct hgd_client *client;
+    LIST_FOREACH(client, &hgd_clients, link)
+        if (client->id.address == order->client && !client->evicted_ns)
+            client->evicted_ns = hgd_now_ns();
+    hgd_order_finish(order->id, hipSuccess);
+    return hipSuccess;
+}
+
+static hipError_t widen_variable_room(struct hgd_client *client, const Hgd__Order *order)
+{
+    if (!hgd_client_unit(client, order->variable_room->device))
+        return hipErrorInvalidDevice;
+    client->stakes[order->variable_room->device].variable_room = order->variable_room->n_bytes;
+    hgd_order_finish(order->id, hipSuccess);
+    return hipSuccess;
+}
+
 /* An order that is accepted reports for itself; the caller reports a refusal. */
 static hipError_t obey(const Hgd__Order *order, const struct hgd_fds *fds)
 {
@@ -81,7 +114,9 @@ static hipError_t obey(const Hgd__Order *order, const struct hgd_fds *fds)
     case HGD__ORDER__KIND_DESTROY:
         return hgd_memory_destroy(order);
     case HGD__ORDER__KIND_USAGE:
-        return hgd_clients_report_usage(order);
+        return report_usage(order);
+    case HGD__ORDER__KIND_EVICT:
+        return evict(order);
     default:
         break;
     }
@@ -103,6 +138,8 @@ static hipError_t obey(const Hgd__Order *order, const struct hgd_fds *fds)
         return hgd_unit_open(client, order);
     case HGD__ORDER__KIND_CREATE:
         return hgd_memory_create(client, order, fds->n > 0 ? fds->fd[0] : -1);
+    case HGD__ORDER__KIND_VARIABLE_ROOM:
+        return widen_variable_room(client, order);
     case HGD__ORDER__KIND_MAP:
         return hgd_memory_map(client, order);
     case HGD__ORDER__KIND_UNMAP:

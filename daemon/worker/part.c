@@ -40,7 +40,7 @@ hipError_t hgd_part_build(struct hgd_part *part)
     if (!build)
         return hipErrorOutOfMemory;
     *build = (struct hgd_build){ .chore = { .run = build_free_run, .done = build_free_done },
-                                 .device = part->unit->device,
+                                 .device = part->device,
                                  .n_refs = 1 };
     hipError_t err = hgd_backend->program_new(build->device, part->work, &build->program);
     if (err)
@@ -66,8 +66,32 @@ static hipError_t bind_all(struct hgd_part *part, const struct hgd_client *clien
     if (err || newest > part->epoch)
         discard_build(part);
     part->is_bound = !err;
+    if (!err)
+        part->device = client->shares[part->unit->ordinal].zone->device;
     part->epoch = client->epoch;
     return err;
+}
+
+/* That of its widest kernel, or of all that can run side by side on average if that is more. */
+static uint32_t width_of(const struct hgd_flat *work, const struct hgd_unit *unit)
+{
+    uint32_t *depths = calloc(work->n_nodes, sizeof *depths);
+    if (!depths)
+        return HGD_WHOLE_WIDTH;
+    uint64_t widest = 0;
+    uint64_t sum = 0;
+    uint32_t deepest = 1;
+    for (size_t i = 0; i < work->n_nodes; i++) {
+        uint32_t width = hgd_work_width(&work->nodes[i].op, unit);
+        for (uint32_t d = 0; d < work->nodes[i].n_deps; d++)
+            depths[i] = HGD_MAX(depths[i], depths[hgd_flat_deps(work, i)[d]]);
+        depths[i] += width > 0;
+        deepest = HGD_MAX(deepest, depths[i]);
+        widest = HGD_MAX(widest, width);
+        sum += width;
+    }
+    free(depths);
+    return (uint32_t)HGD_MIN(HGD_MAX(widest, sum / deepest), HGD_WHOLE_WIDTH);
 }
 
 void hgd_part_init(struct hgd_part *part, struct hgd_flat *work, const struct hgd_client *client,
@@ -78,8 +102,10 @@ void hgd_part_init(struct hgd_part *part, struct hgd_flat *work, const struct hg
         part->has_work |= work->nodes[i].op.kind != HGD_OP_EMPTY;
         part->n_kernels += work->nodes[i].op.kind == HGD_OP_KERNEL;
     }
-    if (part->has_work)
+    if (part->has_work && unit) {
+        part->width = width_of(work, unit);
         (void)bind_all(part, client);
+    }
 }
 
 void hgd_patches_fini(struct hgd_patches *patches)
@@ -110,6 +136,7 @@ hipError_t hgd_part_patch(struct hgd_part *part, uint32_t node, const struct hgd
     struct hgd_patch *patch = &pending->all[part->patch_of[node] - 1];
     patch->node = node;
     part->has_work |= op->kind != HGD_OP_EMPTY;
+    part->width = HGD_MAX(part->width, hgd_work_width(op, part->unit));
     hgd_op_fini(&patch->op);
     return hgd_op_clone(&patch->op, op);
 }
@@ -138,7 +165,7 @@ static void apply(struct hgd_part *part, const struct hgd_client *client, struct
         part->is_bound = false;
     if (part->build &&
         (!part->is_bound ||
-         hgd_backend->program_update(part->unit->device, part->build->program, patch->node, op)))
+         hgd_backend->program_update(part->device, part->build->program, patch->node, op)))
         discard_build(part);
 }
 

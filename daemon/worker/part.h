@@ -15,9 +15,11 @@ struct hgd_part {
     struct hgd_unit *unit;
     bool has_work; /* Some node is, or has been, more than empty. */
     size_t n_kernels;
-    struct hgd_build *build; /* NULL if it has to be built. */
-    bool is_bound;           /* Every node passed its checks, */
-    uint64_t epoch;          /* at this epoch of the client. */
+    uint32_t width;            /* Updates never lower it. */
+    struct hgd_device *device; /* Of its tenant's zone, once it is bound. */
+    struct hgd_build *build;   /* NULL if it has to be built. */
+    bool is_bound;             /* Every node passed its checks, */
+    uint64_t epoch;            /* at this epoch of the client. */
     struct hgd_patches pending;
     uint32_t *patch_of; /* By node: its place in `pending`, plus one. */
 };

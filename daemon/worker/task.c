@@ -1,12 +1,13 @@
 #include "daemon/worker/task.h"
 
 #include "daemon/worker/client.h"
+#include "daemon/worker/loop.h"
 #include "daemon/worker/track.h"
 
 #include <stdlib.h>
 
-/* Far above what the library's own throttling allows, and under 1 GiB. */
-#define MAX_TASKS_PER_CLIENT (1U << 22)
+/* Far above what the library's own throttling allows. */
+#define MAX_BYTES_PER_CLIENT (4 * HGD_GIB)
 /* A wider join looks for a common track only when one task is left, which keeps it linear. */
 #define MAX_EDGES_SCANNED 8
 
@@ -26,17 +27,18 @@ void *hgd_task_new(struct hgd_client *client, const struct hgd_task_type *type, 
                    size_t max_edges)
 {
     size_t offset = hgd_align_up(n_bytes, _Alignof(struct hgd_edge));
-    struct hgd_task *task = NULL;
-    if (client->n_refs < MAX_TASKS_PER_CLIENT)
-        task = malloc(offset + max_edges * sizeof(struct hgd_edge));
+    n_bytes = offset + max_edges * sizeof(struct hgd_edge);
+    struct hgd_task *task = client->n_task_bytes < MAX_BYTES_PER_CLIENT ? malloc(n_bytes) : NULL;
     if (!task) {
         hgd_client_fail(client, hipErrorOutOfMemory, "it has too much work waiting");
         return NULL;
     }
     *task = (struct hgd_task){ .type = type,
                                .client = hgd_client_ref(client),
-                               .priority = HGD_PRIORITY_NORMAL,
+                               .made_ns = hgd_pass_ns,
+                               .n_bytes = n_bytes,
                                .edges = (struct hgd_edge *)((char *)task + offset) };
+    client->n_task_bytes += n_bytes;
     reconsider(task);
     return task;
 }
@@ -59,6 +61,13 @@ void hgd_task_advance(struct hgd_task *task)
             reconsider(edge->after);
 }
 
+void hgd_task_invite(const struct hgd_task *task)
+{
+    for (struct hgd_edge *edge = task->followers; edge; edge = edge->next)
+        if (edge->after->n_off_track == 0)
+            reconsider(edge->after);
+}
+
 void hgd_task_end(struct hgd_task *task)
 {
     for (struct hgd_edge *edge = task->followers; edge; edge = edge->next) {
@@ -73,6 +82,7 @@ void hgd_task_end(struct hgd_task *task)
         task->type->end(task);
     if (task->ticket)
         hgd_queue_retire(task);
+    task->client->n_task_bytes -= task->n_bytes;
     hgd_client_unref(task->client);
     free(task);
 }

@@ -23,6 +23,8 @@ struct hgd_task_type {
     void (*end)(struct hgd_task *task);
     /* If only the next device task follows it, one signal can do for both. */
     bool shares_signal;
+    /* It is the client's own device work, and counts in the metrics. */
+    bool is_launch;
 };
 
 struct hgd_edge {
@@ -36,7 +38,11 @@ struct hgd_task {
     const struct hgd_task_type *type;
     struct hgd_client *client;
     struct hgd_unit *unit; /* Of device work. */
-    enum hgd_priority priority;
+    int priority;          /* Its stream's: -1 is high, and 1 low. */
+    uint32_t width;        /* How much of a device its kernels fill. */
+    uint32_t n_kernels;    /* Known once it is submitted. */
+    uint64_t made_ns;
+    size_t n_bytes;
 
     /* If it is the end of a command: the stream, and the command's number in it. Else 0. */
     uint32_t stream;
@@ -65,6 +71,8 @@ void *hgd_task_new(struct hgd_client *client, const struct hgd_task_type *type, 
 void hgd_task_follow(struct hgd_task *task, struct hgd_task *before);
 /* Tells those that follow it that it is on a track. */
 void hgd_task_advance(struct hgd_task *task);
+/* Has those that follow it try its track again. */
+void hgd_task_invite(const struct hgd_task *task);
 /* It must be on no list. */
 void hgd_task_end(struct hgd_task *task);
 

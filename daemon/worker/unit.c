@@ -9,8 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define WORDS_BYTES 4096
-_Static_assert(sizeof(uint64_t) * HGD_MAX_BUSY_TRACKS * HGD_PRIORITY_COUNT <= WORDS_BYTES, "");
+#define WORDS_BYTES (HGD_MAX_TRACKS * sizeof(uint64_t))
 
 /* One client's wish. The first on a device does the opening for all. */
 struct hgd_opening {
@@ -35,10 +34,7 @@ hipError_t hgd_units_init(unsigned n_devices)
         struct hgd_unit *unit = &hgd_units[hgd_n_units];
         unit->ordinal = (uint32_t)hgd_n_units;
         TAILQ_INIT(&unit->quiet.chores);
-        for (int priority = 0; priority < HGD_PRIORITY_COUNT; priority++) {
-            TAILQ_INIT(&unit->idle_tracks[priority]);
-            TAILQ_INIT(&unit->waiting[priority]);
-        }
+        TAILQ_INIT(&unit->ready_shares);
         hipError_t err = hgd_backend->describe(unit->ordinal, &unit->info);
         if (err)
             return err;
@@ -78,6 +74,16 @@ static void open_run(struct hgd_chore *chore)
                        ?: make_words(opening->unit, opening->device);
 }
 
+static void admit(struct hgd_client *client, struct hgd_unit *unit)
+{
+    struct hgd_share *share = &client->shares[unit->ordinal];
+    if (!share->zone) {
+        share->zone = hgd_zone_for(unit, share->tenant);
+        unit->n_tenants++;
+    }
+    client->stakes[unit->ordinal].is_open = true;
+}
+
 static void open_done(struct hgd_chore *chore)
 {
     struct hgd_opening *first = HGD_CONTAINER(chore, struct hgd_opening, chore);
@@ -89,11 +95,11 @@ static void open_done(struct hgd_chore *chore)
     }
     for (struct hgd_opening *opening; (opening = SLIST_FIRST(&unit->openings));) {
         SLIST_REMOVE_HEAD(&unit->openings, link);
+        if (opening->client && !err)
+            admit(opening->client, unit);
         hgd_order_finish(opening->order, err);
-        if (opening->client) {
-            opening->client->has_unit[unit->ordinal] = !err;
+        if (opening->client)
             hgd_client_unref(opening->client);
-        }
         free(opening);
     }
 }
@@ -105,7 +111,7 @@ hipError_t hgd_unit_open(struct hgd_client *client, const Hgd__Order *order)
     struct hgd_unit *unit = &hgd_units[order->open_device];
     if (unit->device) {
         if (client)
-            client->has_unit[unit->ordinal] = true;
+            admit(client, unit);
         hgd_order_finish(order->id, hipSuccess);
         return hipSuccess;
     }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "daemon/backends/backend.h"
+#include "daemon/worker/zone.h"
 #include "proto/order.pb-c.h"
 
 #include <sys/queue.h>
 
-/* So that a page has a word for each track of every priority. */
 #define HGD_MAX_BUSY_TRACKS 128
+#define HGD_MAX_TRACKS 4096
 
 struct hgd_client;
 
@@ -15,6 +16,7 @@ struct hgd_client;
 struct hgd_quiet {
     TAILQ_HEAD(, hgd_chore) chores;
     size_t n_awaited;
+    uint64_t n_garbage_bytes; /* What the others would free. */
     bool is_running;
     uint64_t since_ns, hold_ns;
 };
@@ -28,12 +30,17 @@ struct hgd_unit {
     uint64_t *words;
     uint64_t words_address;
 
+    struct hgd_zone whole;
+    struct hgd_zone *zones; /* NULL unless it is divided. The last is nobody's. */
+    size_t n_tenants;       /* That have opened it. */
+    bool has_strangers;     /* Other workers are using it. */
+
     /* track.c's. */
-    TAILQ_HEAD(, hgd_track) idle_tracks[HGD_PRIORITY_COUNT];
-    TAILQ_HEAD(, hgd_task) waiting[HGD_PRIORITY_COUNT];
+    TAILQ_HEAD(, hgd_share) ready_shares;
     uint32_t n_tracks, n_busy_tracks;
-    size_t n_waiting;
     bool is_held;
+    /* Runs while it is busy, slowed by the number of busy tracks. */
+    uint64_t split_ns, split_at_ns;
 
     struct hgd_quiet quiet;
 };

@@ -67,6 +67,17 @@ hipError_t hgd_work_bind(const struct hgd_client *client, struct hgd_op *op, uin
     }
 }
 
+uint32_t hgd_work_width(const struct hgd_op *op, const struct hgd_unit *unit)
+{
+    if (op->kind != HGD_OP_KERNEL)
+        return 0;
+    uint64_t n_units = (uint64_t)unit->info.props.multiProcessorCount;
+    uint64_t n_blocks = 1;
+    for (int axis = 0; axis < 3; axis++)
+        n_blocks = HGD_MIN(n_blocks * op->kernel.grid[axis], n_units);
+    return (uint32_t)(n_blocks * HGD_WHOLE_WIDTH / n_units);
+}
+
 /* Bound only now, because memory and code can go while it waits. */
 static hipError_t submit(struct hgd_task *task)
 {
@@ -79,8 +90,10 @@ hipError_t hgd_work_new(struct hgd_client *client, const struct hgd_op *op, stru
 {
     /* The client reuses a copy's buffer as soon as it sees the copy end, so that is shown at once.
      */
-    static const struct hgd_task_type copy_type = { .submit = submit };
-    static const struct hgd_task_type other_type = { .submit = submit, .shares_signal = true };
+    static const struct hgd_task_type copy_type = { .submit = submit, .is_launch = true };
+    static const struct hgd_task_type other_type = { .submit = submit,
+                                                     .shares_signal = true,
+                                                     .is_launch = true };
     const struct hgd_task_type *type = op->kind == HGD_OP_COPY ? &copy_type : &other_type;
 
     struct hgd_unit *unit = hgd_client_unit(client, op->device);
@@ -97,7 +110,8 @@ hipError_t hgd_work_new(struct hgd_client *client, const struct hgd_op *op, stru
     work->op = *op;
     if (n_arg_bytes > 0)
         work->op.kernel.args = memcpy(work->args, op->kernel.args, n_arg_bytes);
-    client->usage.n_kernels += op->kind == HGD_OP_KERNEL;
+    work->task.n_kernels = op->kind == HGD_OP_KERNEL;
+    work->task.width = hgd_work_width(op, unit);
     *out = &work->task;
     return hipSuccess;
 }

@@ -7,5 +7,9 @@
  * needs to know of them. Raises `*newest` to the epoch at which the latest of them came. */
 hipError_t hgd_work_bind(const struct hgd_client *client, struct hgd_op *op, uint64_t *newest);
 
+/* How much of the device it fills. A kernel counts a compute unit for each block, and the rest of
+ * the work nothing. */
+uint32_t hgd_work_width(const struct hgd_op *op, const struct hgd_unit *unit);
+
 /* The task has room for one edge. `op` is borrowed. */
 hipError_t hgd_work_new(struct hgd_client *client, const struct hgd_op *op, struct hgd_task **out);

@@ -2,11 +2,14 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "daemon/sandbox/sandbox.h"
 #include "daemon/worker/fault.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/order.h"
+#include "daemon/worker/seat.h"
 #include "daemon/worker/unit.h"
 #include "proto/packet.h"
+#include "proto/protocol.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -41,7 +44,14 @@ static hipError_t start_backend(const Hgd__Start *start, struct hgd_reason *why)
     if (err)
         return err;
     snprintf(why->text, sizeof why->text, "the driver could not describe its devices");
-    return hgd_units_init(n_devices);
+    return hgd_units_init(HGD_MIN(n_devices, HGD_MAX_DEVICES));
+}
+
+static hipError_t confine(struct hgd_reason *why)
+{
+    int err = hgd_backend->is_native ? hgd_sandbox_native_worker() : hgd_sandbox_gpu_worker();
+    return err ? hgd_fail(why, hipErrorNotInitialized, "it cannot be sandboxed: %s", strerror(-err))
+               : hipSuccess;
 }
 
 static hipError_t report_devices(void)
@@ -79,11 +89,12 @@ static hipError_t report_devices(void)
 int hgd_worker_main(int socket)
 {
     static Hgd__Order *first; /* The back end's options point into it. */
-    struct hgd_fds fds;
+    struct hgd_fds fds = { 0 };
     fcntl(socket, F_SETFL, 0);
     int failure =
         hgd_packet_receive(socket, &hgd__order__descriptor, (ProtobufCMessage **)&first, &fds) ?:
-        hgd_loop_init() ?: hgd_orders_listen(socket);
+        hgd_seats_init(&fds) ?: hgd_loop_init() ?: hgd_orders_listen(socket);
+    hgd_fds_close(&fds);
     if (failure || first->kind_case != HGD__ORDER__KIND_START) {
         hgd_log("a worker could not start: %s",
                 failure ? strerror(-failure) : "it had no order to");
@@ -91,7 +102,7 @@ int hgd_worker_main(int socket)
     }
 
     struct hgd_reason why;
-    hipError_t err = start_backend(first->start, &why) ?: report_devices();
+    hipError_t err = start_backend(first->start, &why) ?: confine(&why) ?: report_devices();
     if (!err)
         hgd_loop_run();
 

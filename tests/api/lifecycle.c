@@ -214,7 +214,7 @@ static bool has_ended(pid_t pid)
 
 static void check_end_of_daemon(int signal)
 {
-    struct rig *rig = rig_start(NULL);
+    struct rig *rig = rig_start(RIG_ARGS("--stop-timeout", "0.1"));
     pid_t worker = (pid_t)rig_number("workers", 0, "pid");
     ck_assert_int_gt(worker, 0);
     check_that_waits_fail((pid_t)rig_number(NULL, 0, "pid"), signal);

@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 #define MAX_ARGS 64
+#define PER_WORKER 2
 #define NO_ADDRESS "/dev/null/no-daemon"
 
 struct rig {
     struct hgd_daemon daemon;
-    int n_descriptors; /* The supervisor's, less one for each worker. */
+    int n_descriptors; /* The supervisor's, less those for workers. */
 };
 
 const char *rig_daemon_program = "bin/hipgraphd";
@@ -161,7 +162,7 @@ static const char *find_leftover(const struct rig *rig, const json_t *status)
             return "a worker still has a client's shared memory";
 
     /* The connection that asked for the status takes a moment to close. */
-    int n_expected = rig->n_descriptors + (int)json_array_size(workers);
+    int n_expected = rig->n_descriptors + PER_WORKER * (int)json_array_size(workers);
     for (int try = 0; try < 10; try++, usleep(1000))
         if (count_descriptors(rig->daemon.pid, "") <= n_expected)
             return NULL;
@@ -187,7 +188,7 @@ struct rig *rig_launch(const char *const *args)
         return NULL;
     }
     setenv("HIPGRAPH_URL", rig->daemon.address, true);
-    rig->n_descriptors = count_descriptors(rig->daemon.pid, "") - 1;
+    rig->n_descriptors = count_descriptors(rig->daemon.pid, "") - PER_WORKER;
     return rig;
 }
 

@@ -8,6 +8,7 @@
 const struct hgd_backend hgd_backend_cpu = {
     .name = "cpu",
     .wakes = true,
+    .is_native = true,
     .start = hgd_cpu_start,
     .describe = hgd_cpu_describe,
     .reaches = hgd_cpu_reaches,

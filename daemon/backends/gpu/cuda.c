@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "daemon/backends/gpu/cuda_api.h"
 #include "daemon/backends/gpu/gpu.h"
+#include "daemon/backends/gpu/green.h"
 #include "daemon/backends/gpu/piece.h"
 
 #include <dlfcn.h>
@@ -217,6 +218,7 @@ static hipError_t start(const struct hgd_backend_options *options, unsigned *n_d
                                         "NVIDIA's driver cannot be loaded (%s)", dlerror());
     if (err)
         return is_present ? err : hipErrorNoDevice;
+    hgd_green_resolve(library);
     return hgd_driver_start(&vendor, is_present, n_devices, why);
 }
 
@@ -263,22 +265,21 @@ static hipError_t describe(unsigned ordinal, struct hgd_device_info *out)
 
 /* The linker turns PTX into machine code without touching the context's running work. */
 static hipError_t compile(struct hgd_device *dev, const struct hgd_image *image, void **binary,
-                          struct hgd_reason *why)
+                          size_t *n_bytes, struct hgd_reason *why)
 {
     char log[sizeof why->text] = "";
     int keys[] = { HGD_CU_JIT_ERROR_LOG_BUFFER, HGD_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES };
     void *values[] = { log, hgd_pointer(sizeof log - 1) };
     void *linker = NULL, *linked = NULL;
-    size_t n_bytes = 0;
     hipError_t code = hgd_gpu_enter(dev)
                           ?: cuda.cuLinkCreate_v2(HGD_COUNT(keys), keys, values, &linker)
                           ?: cuda.cuLinkAddData_v2(linker, HGD_CU_JIT_INPUT_PTX, image->bytes,
                                                    image->n_bytes + 1, "code", 0, NULL, NULL)
-                          ?: cuda.cuLinkComplete(linker, &linked, &n_bytes);
+                          ?: cuda.cuLinkComplete(linker, &linked, n_bytes);
     if (!code) {
-        *binary = malloc(n_bytes);
+        *binary = malloc(*n_bytes);
         if (*binary)
-            memcpy(*binary, linked, n_bytes);
+            memcpy(*binary, linked, *n_bytes);
         else
             code = hipErrorOutOfMemory;
     }
@@ -294,6 +295,7 @@ const struct hgd_backend hgd_backend_cuda = {
     .name = "cuda",
     .start = start,
     .describe = describe,
+    .divide = hgd_green_divide,
     .compile = compile,
     HGD_GPU_ENTRIES,
 };

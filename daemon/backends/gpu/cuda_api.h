@@ -14,6 +14,8 @@
     X(CUDA_ERROR_INVALID_PC, 718)                                                                  \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_MEMORYTYPE_UNIFIED, 4)                                                                    \
+    X(CU_DEV_RESOURCE_TYPE_SM, 1)                                                                  \
+    X(CU_GREEN_CTX_DEFAULT_STREAM, 1)                                                              \
     X(CU_JIT_INPUT_PTX, 1)                                                                         \
     X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                  \
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                       \
@@ -112,6 +114,12 @@ union hgd_cuda_node_attribute {
     int cooperative;
 };
 
+struct hgd_cuda_units {
+    uint32_t private[24];
+    uint32_t n_units;
+    uint32_t rest[11];
+};
+
 #define HGD_CUDA_NODE_SITE hipGraphNode_t *, hipGraph_t, const hipGraphNode_t *, size_t
 
 /* X(symbol, parameters) */
@@ -145,3 +153,12 @@ union hgd_cuda_node_attribute {
       const struct hgd_cuda_copy *, void *)                                                        \
     X(cuGraphExecMemsetNodeSetParams, hipGraphExec_t, hipGraphNode_t,                              \
       const struct hgd_cuda_fill *, void *)
+
+/* From CUDA 12.4 on. */
+#define HGD_CUDA_GREEN_CALLS(X)                                                                    \
+    X(cuDeviceGetDevResource, int, struct hgd_cuda_units *, int)                                   \
+    X(cuDevSmResourceSplitByCount, struct hgd_cuda_units *, unsigned *,                            \
+      const struct hgd_cuda_units *, struct hgd_cuda_units *, unsigned, unsigned)                  \
+    X(cuDevResourceGenerateDesc, void **, struct hgd_cuda_units *, unsigned)                       \
+    X(cuGreenCtxCreate, void **, void *, int, unsigned)                                            \
+    X(cuCtxFromGreenCtx, void **, void *)

@@ -53,15 +53,17 @@ static hipError_t device_init(struct hgd_device *dev)
     hipError_t code =
         hgd_vendor->attach ? hgd_vendor->attach(dev->ordinal, &dev->context) : hipSuccess;
     code = code ?: hgd_gpu_enter(dev) ?:
-        hgd_driver.hipDeviceGetStreamPriorityRange(&priorities[HGD_PRIORITY_LOW],
-                                                   &priorities[HGD_PRIORITY_HIGH]);
+        hgd_driver.hipDeviceGetStreamPriorityRange(&priorities[HGD_PRIORITY_LOWEST],
+                                                   &priorities[HGD_PRIORITY_HIGHEST]);
     if (code)
         return code;
     /* CUDA's default is its lowest, which would leave no room below. */
-    priorities[HGD_PRIORITY_NORMAL] =
-        (priorities[HGD_PRIORITY_LOW] + priorities[HGD_PRIORITY_HIGH]) / 2;
+    int normal = (priorities[HGD_PRIORITY_LOWEST] + priorities[HGD_PRIORITY_HIGHEST]) / 2;
+    priorities[HGD_PRIORITY_NORMAL] = normal;
+    priorities[HGD_PRIORITY_LOW] = HGD_MIN(normal + 1, priorities[HGD_PRIORITY_LOWEST]);
+    priorities[HGD_PRIORITY_HIGH] = HGD_MAX(normal - 1, priorities[HGD_PRIORITY_HIGHEST]);
     return hgd_driver.hipStreamCreateWithPriority(&dev->own_stream, hipStreamNonBlocking,
-                                                  priorities[HGD_PRIORITY_HIGH])
+                                                  priorities[HGD_PRIORITY_HIGHEST])
                ?: make_marks(dev);
 }
 
@@ -96,6 +98,21 @@ hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_device **out)
     hipError_t err = find_or_open(ordinal, out);
     pthread_mutex_unlock(&lock);
     return err;
+}
+
+hipError_t hgd_gpu_device_copy(const struct hgd_device *dev, void *context, struct hgd_device **out)
+{
+    struct hgd_device *copy = malloc(sizeof *copy);
+    if (!copy)
+        return hipErrorOutOfMemory;
+    *copy = (struct hgd_device){ .ordinal = dev->ordinal, .context = context };
+    memcpy(copy->priorities, dev->priorities, sizeof copy->priorities);
+    hipError_t code = hgd_gpu_enter(dev) ?: make_marks(copy);
+    if (code)
+        free(copy);
+    else
+        *out = copy;
+    return code;
 }
 
 hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out)

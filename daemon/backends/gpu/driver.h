@@ -39,6 +39,8 @@ struct hgd_vendor {
     hipError_t (*enable_peer)(const struct hgd_device *peer);
     /* Optional: whether importing takes the descriptor's address instead of its number. */
     bool (*imports_by_address)(void);
+    /* For a device that has a `unit_mask`. */
+    hipError_t (*masked_stream_new)(const struct hgd_device *dev, hipStream_t *out);
     /* Optional: lets launches use all the shared memory that there is. */
     hipError_t (*widen)(const struct hgd_device *dev, hipFunction_t function);
 

@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 #define HGD_GPU_MAX_ARGS 4096
-#define HGD_GPU_MAX_LANES 128
+#define HGD_GPU_MAX_LANES 1024
 
 /* A macro's value as a string. */
 #define HGD_GPU_TEXT(macro) HGD_GPU_QUOTE(macro)
@@ -22,6 +22,8 @@ struct hgd_mark {
 struct hgd_device {
     unsigned ordinal;
     void *context;
+    uint32_t *unit_mask; /* Of a division, where the vendor confines streams instead of contexts. */
+    uint32_t n_mask_words;
     int priorities[HGD_PRIORITY_COUNT];
     hipStream_t own_stream; /* Clears new memory. */
     SLIST_ENTRY(hgd_device) link;
@@ -54,6 +56,9 @@ struct hgd_function {
 hipError_t hgd_gpu_enter(const struct hgd_device *dev);
 bool hgd_gpu_reaches(unsigned ordinal, unsigned peer);
 hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_device **out);
+/* A copy of `dev` with lanes of its own, for a division. */
+hipError_t hgd_gpu_device_copy(const struct hgd_device *dev, void *context,
+                               struct hgd_device **out);
 hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out);
 
 /* Whether the driver's grain for exportable memory divides ours. It needs no context. */
@@ -103,7 +108,7 @@ hipError_t hgd_gpu_program_update(struct hgd_device *dev, struct hgd_program *pr
 hipError_t hgd_gpu_program_launch(struct hgd_lane *lane, struct hgd_program *program);
 
 #define HGD_GPU_ENTRIES                                                                            \
-    .stalls = true, .reaches = hgd_gpu_reaches, .open = hgd_gpu_open,                              \
+    .stalls = true, .takes_turns = true, .reaches = hgd_gpu_reaches, .open = hgd_gpu_open,         \
     .free_bytes = hgd_gpu_free_bytes, .memory_create = hgd_gpu_memory_create,                      \
     .memory_import = hgd_gpu_memory_import, .memory_destroy = hgd_gpu_memory_destroy,              \
     .memory_map = hgd_gpu_memory_map, .memory_unmap = hgd_gpu_memory_unmap,                        \

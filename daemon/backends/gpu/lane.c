@@ -25,9 +25,12 @@ hipError_t hgd_gpu_lane_new(struct hgd_device *dev, enum hgd_priority priority,
         .mark = &dev->marks[dev->n_lanes],
         .mark_address = dev->marks_address + dev->n_lanes * sizeof *dev->marks,
     };
-    hipError_t code = hgd_gpu_enter(dev)
-                          ?: hgd_driver.hipStreamCreateWithPriority(
-                                 &lane->stream, hipStreamNonBlocking, dev->priorities[priority]);
+    hipError_t code = hgd_gpu_enter(dev);
+    if (!code && dev->unit_mask)
+        code = hgd_vendor->masked_stream_new(dev, &lane->stream);
+    else if (!code)
+        code = hgd_driver.hipStreamCreateWithPriority(&lane->stream, hipStreamNonBlocking,
+                                                      dev->priorities[priority]);
     if (code) {
         free(lane);
         return hgd_driver_failed(code, "make a stream");

@@ -25,8 +25,10 @@ typedef hipError_t launch_threads(hipFunction_t, uint32_t, uint32_t, uint32_t, u
     X(hipGetErrorName)                                                                             \
     X(hipGetDevicePropertiesR0600)                                                                 \
     X(hipDeviceGetAttribute)                                                                       \
+    X(hipExtStreamCreateWithCUMask)                                                                \
     X(hipSetDevice)                                                                                \
     X(hipDeviceEnablePeerAccess)                                                                   \
+    X(hipStreamDestroy)                                                                            \
     X(hipMemcpyAsync)                                                                              \
     X(hipMemcpy3DAsync)                                                                            \
     X(hipMemset2DAsync)                                                                            \
@@ -194,6 +196,11 @@ static void collect(void)
     (void)hgd_driver.hipStreamSynchronize(NULL);
 }
 
+static hipError_t masked_stream_new(const struct hgd_device *dev, hipStream_t *out)
+{
+    return rocm.hipExtStreamCreateWithCUMask(out, dev->n_mask_words, dev->unit_mask);
+}
+
 static const struct hgd_vendor vendor = {
     .name = "ROCm",
     .max_pitch = INT32_MAX - 1,
@@ -203,6 +210,7 @@ static const struct hgd_vendor vendor = {
     .enter = enter,
     .enable_peer = enable_peer,
     .imports_by_address = imports_by_address,
+    .masked_stream_new = masked_stream_new,
     .submit = submit,
     .node_add = node_add,
     .node_set = node_set,
@@ -256,9 +264,51 @@ static hipError_t describe(unsigned ordinal, struct hgd_device_info *out)
     return hgd_driver_check(code, "describe a device");
 }
 
+static hipError_t confine(struct hgd_device *dev, uint32_t first, uint32_t n_all,
+                          struct hgd_division *division)
+{
+    uint32_t n_words = (n_all + 31) / 32;
+    uint32_t *mask = calloc(n_words, sizeof *mask);
+    if (!mask)
+        return hipErrorOutOfMemory;
+    for (uint32_t unit = first; unit < first + division->n_units; unit++)
+        mask[unit / 32] |= 1U << unit % 32;
+    /* Lanes are made on the first launch, too late to learn that masks do not work. */
+    hipStream_t trial;
+    hipError_t code = rocm.hipExtStreamCreateWithCUMask(&trial, n_words, mask) ?:
+                      rocm.hipStreamDestroy(trial) ?: hgd_gpu_device_copy(dev, NULL, &division->device);
+    if (code) {
+        free(mask);
+        return code;
+    }
+    division->device->unit_mask = mask;
+    division->device->n_mask_words = n_words;
+    return hipSuccess;
+}
+
+/* The runtime spreads a mask's neighbouring bits over the GPU's engines. */
+static hipError_t divide(struct hgd_device *dev, struct hgd_division *divisions, size_t n)
+{
+    int n_all = 0;
+    hipError_t code = hgd_gpu_enter(dev)
+                          ?: rocm.hipDeviceGetAttribute(
+                                 &n_all, hipDeviceAttributeMultiprocessorCount, (int)dev->ordinal);
+    if (!code && (size_t)n_all < n)
+        return hipErrorNotSupported;
+    uint32_t first = 0;
+    for (size_t i = 0; i < n && !code; i++) {
+        uint32_t n_free = (uint32_t)n_all - first - (uint32_t)(n - 1 - i);
+        divisions[i].n_units = i == n - 1 ? n_free : HGD_MIN(divisions[i].n_units, n_free);
+        code = confine(dev, first, (uint32_t)n_all, &divisions[i]);
+        first += divisions[i].n_units;
+    }
+    return hgd_driver_check(code, "divide a device");
+}
+
 const struct hgd_backend hgd_backend_rocm = {
     .name = "rocm",
     .start = start,
     .describe = describe,
+    .divide = divide,
     HGD_GPU_ENTRIES,
 };

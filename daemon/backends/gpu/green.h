@@ -1,0 +1,8 @@
+/* Divides an NVIDIA GPU, by green contexts. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+/* An older driver lacks the calls, and then dividing fails. */
+void hgd_green_resolve(void *library);
+hipError_t hgd_green_divide(struct hgd_device *dev, struct hgd_division *divisions, size_t n);

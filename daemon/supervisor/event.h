@@ -1,0 +1,26 @@
+/* What happens to clients, workers and settings. Each event is logged, under systemd with its
+ * client and tenant as fields, and the latest are kept for `hipgraph events`. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct hgd_asker;
+struct hgd_peer;
+
+enum hgd_event_kind {
+    HGD_EVENT_CONNECT,
+    HGD_EVENT_DISCONNECT,
+    HGD_EVENT_REFUSAL,
+    HGD_EVENT_LIMIT,
+    HGD_EVENT_EVICTION,
+    HGD_EVENT_FAULT,
+    HGD_EVENT_WORKER,
+    HGD_EVENT_RELOAD,
+};
+
+/* `client` may be NULL. */
+void hgd_event(enum hgd_event_kind kind, const struct hgd_peer *client, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Those from number `first` on that the asker may see, with the `next` number to ask for. */
+json_t *hgd_events_for(const struct hgd_asker *asker, uint64_t first);

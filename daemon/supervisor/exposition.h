@@ -1,0 +1,6 @@
+/* The metrics, in Prometheus's text format. docs/usage.md lists them. */
+#pragma once
+
+#include <stdio.h>
+
+void hgd_exposition_write(FILE *file);

@@ -1,0 +1,12 @@
+/* Serves /metrics for Prometheus, and /health, if hgd_config has an address for them. Both pass
+ * through the supervisor's loop, so they fail if that is stuck. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Logs the cause of a failure. Until hgd_machine is known, requests get status 503. */
+bool hgd_metrics_start(void);
+void hgd_metrics_stop(void);
+/* The server's URL, with the port that it has got; or JSON's null. */
+json_t *hgd_metrics_describe(void);

@@ -1,0 +1,38 @@
+#include "daemon/supervisor/quota.h"
+
+#include "daemon/supervisor/event.h"
+#include "daemon/supervisor/peer.h"
+#include "daemon/supervisor/setting.h"
+
+const char *hgd_charge_take(struct hgd_charge *charge, struct hgd_peer *client,
+                            enum hgd_limit limit, uint32_t device, uint64_t amount)
+{
+    struct hgd_tenant *tenant = client->tenant;
+    uint64_t *total =
+        limit == HGD_LIMIT_MEMORY ? &tenant->devices[device].n_bytes : &tenant->used[limit];
+    const uint64_t *most = &tenant->grants.limits[limit];
+    if (*total <= *most && amount <= *most - *total) {
+        charge->total = total;
+        charge->amount += amount;
+        *total += amount;
+        return NULL;
+    }
+
+    static char reason[192];
+    char setting[64];
+    hgd_setting_format(&hgd_tenant_settings[limit], most, setting, sizeof setting);
+    snprintf(reason, sizeof reason, "tenant %s has reached its limit: %s", tenant->name, setting);
+    tenant->n_refusals++;
+    /* Programs try sizes until one fits. */
+    if (!client->has_met[limit])
+        hgd_event(HGD_EVENT_LIMIT, client, "%s", reason);
+    client->has_met[limit] = true;
+    return reason;
+}
+
+void hgd_charge_refund(struct hgd_charge *charge)
+{
+    if (charge->total)
+        *charge->total -= charge->amount;
+    *charge = (struct hgd_charge){ 0 };
+}
