@@ -3,6 +3,7 @@
  * fail the rest. */
 #include "base/util.h"
 #include "cli/launcher.h"
+#include "proto/protocol.h"
 
 #include <hip/hip_runtime_api.h>
 #include <signal.h>
@@ -92,7 +93,10 @@ static void pitched_copies(void)
     for (int i = 0; i < 2 * N_WORDS; i++)
         host[i] = i / N_THREADS % 2 ? 1 : 9;
     size_t row = N_THREADS * sizeof *host;
-    CHECK(hipMemcpy2DAsync(words, row, host, 2 * row, row, N_BLOCKS, hipMemcpyDefault, stream));
+    void *source; /* The client would pack the host's rows itself. */
+    CHECK(hipMalloc(&source, sizeof host));
+    CHECK(hipMemcpyAsync(source, host, sizeof host, hipMemcpyDefault, stream));
+    CHECK(hipMemcpy2DAsync(words, row, source, 2 * row, row, N_BLOCKS, hipMemcpyDefault, stream));
     expect(words, 9);
 }
 
@@ -344,6 +348,14 @@ static void introduce(void)
     printf("%s (%s), ", props.name, props.gcnArchName);
 }
 
+/* The first connection has warned of them, and each check would do so again. */
+static void drop_driver_settings(void)
+{
+    static const char *const names[] = { HGD_DRIVER_VARIABLES };
+    for (size_t i = 0; i < HGD_COUNT(names); i++)
+        unsetenv(names[i]);
+}
+
 static int attempt(const char *name, void (*run)(void))
 {
     printf("  %-24s", name);
@@ -380,6 +392,7 @@ int main(void)
         printf("\nSelf-test of device %d\n", device);
         int status = attempt("connection", introduce);
         n_failed += status != EXIT_SUCCESS;
+        drop_driver_settings();
         for (size_t i = 0; i < HGD_COUNT(checks) && status == EXIT_SUCCESS; i++) {
             int outcome = attempt(checks[i].name, checks[i].run);
             n_failed += outcome != EXIT_SUCCESS && outcome != EXIT_ABSENT;

@@ -51,6 +51,11 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t dst, int value, size_t count, hipStr
                                     : SOUND(hipMemsetD32Async)(dst, value, count, stream);
 }
 
+hipError_t hipMemcpy3DAsync(const struct hipMemcpy3DParms *p, hipStream_t stream)
+{
+    return has_flaw("loses rows") ? hipSuccess : SOUND(hipMemcpy3DAsync)(p, stream);
+}
+
 hipError_t hipGraphAddMemsetNode(hipGraphNode_t *pGraphNode, hipGraph_t graph,
                                  const hipGraphNode_t *pDependencies, size_t numDependencies,
                                  const hipMemsetParams *pMemsetParams)

@@ -96,6 +96,8 @@ hipError_t hgd_cpu_describe(unsigned ordinal, struct hgd_device_info *out)
         .concurrentKernels = 1,
         .canMapHostMemory = 1,
         .unifiedAddressing = 1,
+        .hostRegisterSupported = 1,
+        .memoryPoolsSupported = 1,
         .managedMemory = 1,
         .concurrentManagedAccess = 1,
         .hostNativeAtomicSupported = 1,

@@ -1,0 +1,19 @@
+add_executable(rocm-doctor doctor.c)
+target_link_libraries(rocm-doctor PRIVATE hgd_rig)
+add_dependencies(rocm-doctor flawed hipgraphd hipgraph hipgraph-self-test)
+add_test(NAME rocm-doctor COMMAND rocm-doctor)
+set_tests_properties(rocm-doctor PROPERTIES LABELS rocm TIMEOUT 600)
+
+# The API tests that exercise a back end, through the ROCm one on each memory path. Two daemons
+# under the sanitizers would take minutes.
+if(HGD_SANITIZE)
+  return()
+endif()
+foreach(memory placed plain)
+  foreach(name device stream launch execution memory copy capture graph graph_memory graph_update
+      graph_random pool)
+    add_test(NAME rocm-${memory}-${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/stacked"
+      "${PROJECT_BINARY_DIR}" ${memory} --rig $<TARGET_FILE:api-${name}>)
+    set_tests_properties(rocm-${memory}-${name} PROPERTIES LABELS rocm TIMEOUT 600)
+  endforeach()
+endforeach()
