@@ -107,15 +107,21 @@ static bool is_file_of(int fd, const struct survey *found)
            status.st_dev == found->device;
 }
 
+/* Returns a descriptor of our own, as another thread may close or reuse the program's. */
 static int find_sealed_memfd(const struct survey *found)
 {
     DIR *folder = opendir("/proc/self/fd");
     int result = -1;
     for (const struct dirent *entry; folder && result < 0 && (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        int seals = is_file_of(fd, found) ? fcntl(fd, F_GET_SEALS) : 0;
+        int copy = is_file_of(fd, found) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+        if (copy < 0)
+            continue;
+        int seals = is_file_of(copy, found) ? fcntl(copy, F_GET_SEALS) : 0;
         if (seals > 0 && seals & F_SEAL_SHRINK)
-            result = fd;
+            result = copy;
+        else
+            close(copy);
     }
     if (folder)
         closedir(folder);
@@ -315,6 +321,8 @@ void hgd_pages_unshare(struct hgd_pages *pages)
             (!is_file_of(file, &found) || move(move_back, own, found.protection)))
             (void)fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)own.address,
                             (off_t)own.n_bytes);
+    } else if (pages->range.n_bytes > 0) {
+        close(pages->fd);
     }
     *pages = (struct hgd_pages){ 0 };
 }

@@ -12,7 +12,7 @@
 /* Two of these may have their first or last page in common. */
 struct hgd_pages {
     struct hgd_range range; /* Whole pages. Zeroed while they are not shared. */
-    int fd;                 /* Borrowed, and to be used at once. */
+    int fd;                 /* Open until they are unshared. */
     uint64_t offset;
     bool were_moved; /* Otherwise they were on a sealed memfd of the program's already. */
     LIST_ENTRY(hgd_pages) link;
@@ -20,7 +20,7 @@ struct hgd_pages {
 
 /* `range` is rounded out to pages. Logs why it fails. */
 hipError_t hgd_pages_share(struct hgd_range range, struct hgd_pages *out);
-/* Not if the program has mapped something else there, or has closed its own memfd. */
+/* Not if the program has mapped something else there. */
 bool hgd_pages_are_still_shared(const struct hgd_pages *pages);
 void hgd_pages_unshare(struct hgd_pages *pages);
 /* Whether the program has all of these bytes mapped. */

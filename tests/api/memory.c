@@ -250,6 +250,37 @@ START_TEST(registered_shared_mapping_stays_shared_or_is_refused)
 }
 END_TEST
 
+static atomic_bool stops_copying;
+
+/* Keeps opening and closing a second descriptor of the file, which comes before the first. */
+static void *copy_descriptor(void *fd)
+{
+    while (!stops_copying)
+        close(dup(*(int *)fd));
+    return NULL;
+}
+
+START_TEST(shared_mapping_is_found_while_descriptors_come_and_go)
+{
+    const size_t page = (size_t)getpagesize();
+    ck_hip(hipInit(0));
+    int low = memfd_create("test", MFD_ALLOW_SEALING), fd = fcntl(low, F_DUPFD, 200);
+    close(low);
+    ck_assert_int_eq(ftruncate(fd, (off_t)page) ?: fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+    int *values = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, copy_descriptor, &fd), 0);
+    for (int i = 1; i <= 200; i++) {
+        ck_hip(hipHostRegister(values, page, 0));
+        add_now(device_view(values), 1, 1);
+        ck_assert_int_eq(*values, i);
+        ck_hip(hipHostUnregister(values));
+    }
+    stops_copying = true;
+    pthread_join(thread, NULL);
+}
+END_TEST
+
 START_TEST(symbols_are_copied_within_their_bounds)
 {
     int two[2] = { 70, 80 };
@@ -390,6 +421,7 @@ RIG_MAIN(small_allocations_share_a_slab_and_need_no_request, freed_memory_goes_b
          registering_loses_no_write_to_a_neighbour, registered_stack_memory_works,
          forked_child_gets_a_copy_of_registered_memory,
          registered_shared_mapping_stays_shared_or_is_refused,
+         shared_mapping_is_found_while_descriptors_come_and_go,
          symbols_are_copied_within_their_bounds, pointers_say_what_they_are,
          advice_is_remembered_by_page, peers_reach_and_copy_each_others_memory,
          streams_wait_for_and_write_values)
