@@ -140,6 +140,32 @@ static void set_attributes(LLVMModuleRef module)
     }
 }
 
+/* On a GPU, dividing by zero or overflowing gives some number. Here it would end the worker. */
+static void guard_divisions(LLVMModuleRef module)
+{
+    HGD_EACH_FUNCTION(function, module) {
+        HGD_EACH_INSTRUCTION(division, function) {
+            LLVMOpcode opcode = LLVMGetInstructionOpcode(division);
+            bool is_signed = opcode == LLVMSDiv || opcode == LLVMSRem;
+            if (!is_signed && opcode != LLVMUDiv && opcode != LLVMURem)
+                continue;
+            LLVMValueRef top = LLVMGetOperand(division, 0), bottom = LLVMGetOperand(division, 1);
+            LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(top));
+            LLVMValueRef minus_one = LLVMConstAllOnes(LLVMTypeOf(top));
+            LLVMBuilderRef at = hgd_ir_before(division);
+            LLVMValueRef traps = LLVMBuildICmp(at, LLVMIntEQ, bottom, zero, "");
+            if (is_signed) {
+                LLVMValueRef negates = LLVMBuildICmp(at, LLVMIntEQ, bottom, minus_one, "");
+                LLVMValueRef stays =
+                    LLVMBuildICmp(at, LLVMIntEQ, top, LLVMBuildNeg(at, top, ""), "");
+                traps = LLVMBuildOr(at, traps, LLVMBuildAnd(at, negates, stays, ""), "");
+            }
+            LLVMSetOperand(division, 1,
+                           LLVMBuildSelect(at, traps, LLVMConstNeg(minus_one), bottom, ""));
+        }
+    }
+}
+
 static void link_library(LLVMModuleRef module)
 {
     hgd_portable_link(module, (const char *const[]){ hgd_home("portable/cpu.bc"), NULL });
@@ -182,6 +208,7 @@ struct hgd_blob hgd_x86_compile(const struct hgd_portable *portable, const char 
     LLVMSetTarget(module, HGD_HOST_TRIPLE);
     LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
 
+    guard_divisions(module);
     hgd_suspend_add_waits(module);
     place_shared(module);
     LLVMTypeRef lanes = LLVMInt32Type();

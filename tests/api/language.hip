@@ -34,6 +34,19 @@ HIP_TEST(arguments_of_every_shape_arrive)
                make_double3(4, 5, 6), _Float16(1.5f));
 }
 
+__device__ volatile long long quotients;
+
+__global__ void check_division(int *failed_line, int zero, int minus_one, int least)
+{
+    quotients = 7 / zero + 7u % unsigned(zero) + 7ll / zero + least / minus_one + least % minus_one;
+    EXPECT(7 / minus_one == -7 && zero / minus_one == 0 && least / (minus_one - 1) == 1 << 30);
+}
+
+HIP_TEST(impossible_division_is_no_fault)
+{
+    run_checks(check_division, 1, 1, 0, -1, INT_MIN);
+}
+
 __device__ __noinline__ unsigned rank_by_recursion(int depth)
 {
     return depth == 0 ? rank_in_block() : rank_by_recursion(depth - 1) * 3 % 1009 + 1;
