@@ -118,9 +118,11 @@ hipError_t hipDriverGetVersion(int *version)
 
 hipError_t hipGetDeviceCount(int *count)
 {
-    if (count)
+    /* Threads may share the count, so it is never 0 in passing. */
+    hipError_t err = HGD_API(HGD_GIVE(count, n_gpus));
+    if (err && count)
         *count = 0;
-    return HGD_API(HGD_GIVE(count, n_gpus));
+    return err;
 }
 
 hipError_t hipGetDevice(int *device)

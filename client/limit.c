@@ -28,7 +28,7 @@ static hipError_t get_limit(size_t *out, enum hipLimit_t limit)
         return is_cpu || is_nvidia ? HGD_GIVE(out, HGD_OUTPUT_WORDS * sizeof(uint64_t))
                                    : hipErrorUnsupportedLimit;
     default:
-        return hipErrorInvalidValue;
+        return (int)limit < 0 ? hipErrorUnsupportedLimit : hipErrorInvalidValue; /* As in ROCm. */
     }
 }
 

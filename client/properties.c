@@ -135,6 +135,10 @@ static hipError_t get_attribute(int *out, hipDeviceAttribute_t attribute, const 
     case hipDeviceAttributeImageSupport:
     case hipDeviceAttributeFineGrainSupport:
         return HGD_GIVE(out, 0);
+    /* The answer to these is a pointer, to a register that only the worker can reach. */
+    case hipDeviceAttributeHdpMemFlushCntl:
+    case hipDeviceAttributeHdpRegFlushCntl:
+        return HGD_GIVE((void **)out, NULL);
     default:
         for (size_t i = 0; i < HGD_COUNT(fields); i++)
             if (fields[i].attribute == attribute)

@@ -2,6 +2,7 @@
 
 #include "tests/rig/gate.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,6 +96,41 @@ START_TEST(attributes_agree_with_properties)
     ck_hip_eq(hipDeviceGetAttribute(&value, hipDeviceAttributeAmdSpecificEnd, 0),
               hipErrorInvalidValue);
     ck_hip_eq(hipDeviceGetAttribute(&value, hipDeviceAttributeWarpSize, -1), hipErrorInvalidDevice);
+}
+END_TEST
+
+START_TEST(features_that_every_device_has_are_announced)
+{
+    const hipDeviceAttribute_t features[] = {
+        hipDeviceAttributeMemoryPoolsSupported,  hipDeviceAttributeHostRegisterSupported,
+        hipDeviceAttributeManagedMemory,         hipDeviceAttributeDirectManagedMemAccessFromHost,
+        hipDeviceAttributeCanUseStreamWaitValue,
+    };
+    for (size_t i = 0; i < HGD_COUNT(features); i++) {
+        int value = 0;
+        ck_hip(hipDeviceGetAttribute(&value, features[i], 0));
+        ck_assert_msg(value == 1, "attribute %d is %d", features[i], value);
+    }
+}
+END_TEST
+
+static volatile int shared_count = -1;
+
+static void *count_devices(void *unused)
+{
+    for (int i = 0; i < 200000; i++)
+        (void)hipGetDeviceCount((int *)&shared_count);
+    return unused;
+}
+
+START_TEST(device_count_is_never_zero_in_passing)
+{
+    pthread_t thread;
+    bool was_zero = false;
+    ck_assert_int_eq(pthread_create(&thread, NULL, count_devices, NULL), 0);
+    while (pthread_tryjoin_np(thread, NULL) != 0)
+        was_zero |= shared_count == 0;
+    ck_assert(!was_zero && shared_count > 0);
 }
 END_TEST
 
@@ -217,6 +253,7 @@ RIG_MAIN(hip_variable_overrides_cuda_variable,
          cuda_variable_chooses_among_what_rocr_variable_leaves,
          list_ends_at_a_bad_entry_and_says_so, empty_list_hides_every_device,
          driver_setting_on_a_client_draws_a_warning, attributes_agree_with_properties,
+         features_that_every_device_has_are_announced, device_count_is_never_zero_in_passing,
          bus_id_leads_back_to_its_device, reset_frees_memory_and_streams,
          context_stack_changes_the_device, context_stands_for_its_device_as_a_peer,
          valid_devices_count_until_one_is_chosen, limit_can_be_set_to_no_more_than_it_is,
