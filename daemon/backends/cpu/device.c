@@ -101,8 +101,6 @@ hipError_t hgd_cpu_describe(unsigned ordinal, struct hgd_device_info *out)
         .managedMemory = 1,
         .concurrentManagedAccess = 1,
         .directManagedMemAccessFromHost = 1,
-        .hostRegisterSupported = 1,
-        .memoryPoolsSupported = 1,
         .hostNativeAtomicSupported = 1,
         .cooperativeLaunch = 1,
         .streamPrioritiesSupported = 1,
