@@ -182,10 +182,22 @@ static bool move_back(struct hgd_range range, int protection)
     return false;
 }
 
+/* Its frame is written while the pages are held, so it must lie below its caller's padding. */
+__attribute__((noinline)) static bool move_part(bool (*how)(struct hgd_range, int),
+                                                struct hgd_range range, int protection)
+{
+    struct hgd_hold hold;
+    bool is_held = hgd_hold_begin(&hold, range);
+    bool has_moved = how(range, protection);
+    hgd_hold_end(&hold);
+    has_risked_writes |= !is_held && !__libc_single_threaded;
+    return has_moved;
+}
+
 /* The end pages, which the range shares with unrelated data, move on their own, so that its
  * writers wait for microseconds. They may be the caller's stack, which the padding keeps the move's
  * frames off. */
-__attribute__((noinline)) static bool move(bool (*volatile how)(struct hgd_range, int),
+__attribute__((noinline)) static bool move(bool (*how)(struct hgd_range, int),
                                            struct hgd_range range, int protection)
 {
     void *padding = __builtin_alloca(2 * (size_t)getpagesize());
@@ -196,12 +208,7 @@ __attribute__((noinline)) static bool move(bool (*volatile how)(struct hgd_range
     for (uint64_t next = range.address; has_moved && next < end_of(range);) {
         uint64_t n_left = end_of(range) - next;
         uint64_t n_bytes = next == range.address || n_left == page ? page : n_left - page;
-        struct hgd_range part = { next, n_bytes };
-        struct hgd_hold hold;
-        bool is_held = hgd_hold_begin(&hold, part);
-        has_moved = how(part, protection);
-        hgd_hold_end(&hold);
-        has_risked_writes |= !is_held && !__libc_single_threaded;
+        has_moved = move_part(how, (struct hgd_range){ next, n_bytes }, protection);
         next += n_bytes;
     }
     return has_moved;

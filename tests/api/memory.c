@@ -194,13 +194,23 @@ START_TEST(registering_loses_no_write_to_a_neighbour)
 }
 END_TEST
 
-START_TEST(registered_stack_memory_works)
+static __attribute__((noinline)) void add_on_stack(void)
 {
     int values[4] = { 1, 2, 3, 4 };
     ck_hip(hipHostRegister(values, sizeof values, hipHostRegisterMapped));
     add_now(device_view(values), 4, 5);
     ck_hip(hipHostUnregister(values));
     ck_assert(values[0] == 6 && values[3] == 9);
+}
+
+/* At each depth, other frames share the array's page. */
+START_TEST(registered_stack_memory_works)
+{
+    for (int i = 0; i < 32; i++) {
+        volatile char *lower = __builtin_alloca(128);
+        *lower = 0;
+        add_on_stack();
+    }
 }
 END_TEST
 
