@@ -2,9 +2,9 @@
 add_library(hgd_launcher STATIC launcher.c)
 target_link_libraries(hgd_launcher PUBLIC hgd_base)
 
-add_executable(hipgraph cdi.c control.c credentials.c doctor.c events.c evict.c machine.c main.c print.c
-  run.c shared.c status.c top.c trace.c)
-target_link_libraries(hipgraph PRIVATE hgd_launcher PkgConfig::jansson PkgConfig::openssl "${NNG_LIBRARY}" m)
+add_executable(hipgraph cdi.c control.c credentials.c doctor.c events.c evict.c inspect.c machine.c
+  main.c print.c run.c shared.c status.c submit.c top.c trace.c)
+target_link_libraries(hipgraph PRIVATE hgd_launcher hgd_saved PkgConfig::jansson PkgConfig::openssl "${NNG_LIBRARY}" m)
 
 # `hipgraph doctor` runs this on whatever GPU its user has, so it carries code for the usual ones.
 set(HGD_DOCTOR_TARGETS "gfx906,gfx908,gfx90a,gfx942,gfx1030,gfx1100,gfx1101,gfx1151,gfx1201"

@@ -15,6 +15,8 @@ int hgd_top(char **args);
 int hgd_events(char **args);
 int hgd_evict(char **args);
 int hgd_trace(char **args);
+int hgd_submit(char **args);
+int hgd_inspect(char **args);
 int hgd_credentials(char **args);
 int hgd_cdi(char **args);
 int hgd_doctor(char **args);

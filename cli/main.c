@@ -30,6 +30,8 @@ static const struct {
     { "events", "show clients' arrivals, refusals and faults", hgd_events },
     { "evict", "end a client's or a tenant's sessions", hgd_evict },
     { "trace", "write a timeline of who ran what, for Perfetto", hgd_trace },
+    { "submit", "run a saved graph", hgd_submit },
+    { "inspect", "check and describe a saved graph", hgd_inspect },
     { "doctor", "report on drivers and permissions, and test each capability", hgd_doctor },
     { "credentials", "make certificates and tokens for network clients", hgd_credentials },
     { "cdi", "describe the tenants as devices for containers", hgd_cdi },

@@ -7,3 +7,4 @@ target_link_libraries(hgd_client PUBLIC hgd_graph hgd_code PkgConfig::sodium)
 
 add_subdirectory(abi)
 add_subdirectory(relay)
+add_subdirectory(saved)

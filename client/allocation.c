@@ -49,6 +49,12 @@ struct hgd_allocation *hgd_allocation_at(const void *pointer)
     return allocation && allocation->range.address == hgd_address(pointer) ? allocation : NULL;
 }
 
+struct hgd_allocation *hgd_allocation_next(const struct hgd_allocation *allocation)
+{
+    uint64_t end = allocation ? allocation->range.address + allocation->range.n_bytes : 0;
+    return (struct hgd_allocation *)hgd_ranges_next(&by_address, end);
+}
+
 bool hgd_allocation_holds(const struct hgd_allocation *allocation, uint64_t address,
                           uint64_t n_bytes)
 {

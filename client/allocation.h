@@ -42,6 +42,8 @@ uint64_t hgd_allocation_n_removals(void);
 struct hgd_allocation *hgd_allocation_find(const void *pointer);
 /* NULL unless one starts exactly there. */
 struct hgd_allocation *hgd_allocation_at(const void *pointer);
+/* They ascend. NULL starts the list, and ends it. */
+struct hgd_allocation *hgd_allocation_next(const struct hgd_allocation *allocation);
 /* Whether it holds these bytes, alone or with the mappings that follow it without a gap. */
 bool hgd_allocation_holds(const struct hgd_allocation *allocation, uint64_t address,
                           uint64_t n_bytes);

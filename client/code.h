@@ -54,5 +54,8 @@ void hgd_variables_free(struct hgd_code *code);
 /* For code that has been loaded into a new worker. */
 hipError_t hgd_kernels_rebind(struct hgd_code *code, struct hgd_gpu *gpu);
 
+/* Loads its code. A managed variable is found at its host address. */
+hipError_t hgd_variable_locate(struct hgd_symbol *symbol, struct hgd_gpu *gpu,
+                               struct hgd_range *out);
 /* Sets the pointers that freshly loaded code expects the runtime to fill in. */
 hipError_t hgd_variables_link(struct hgd_code *code, struct hgd_gpu *gpu, uint32_t module);

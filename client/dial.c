@@ -15,6 +15,21 @@
 #define RETRY_NS (20 * HGD_NS_PER_MS)
 #define MAX_WAIT_S 1e9
 
+static Hgd__Hello hello = HGD__HELLO__INIT;
+
+void hgd_dial_want(const struct hgd_range *ranges, size_t n)
+{
+    static Hgd__Reserve wishes[HGD_MAX_WANTED];
+    static Hgd__Reserve *list[HGD_MAX_WANTED];
+    for (size_t i = 0; i < n; i++) {
+        hgd__reserve__init(list[i] = &wishes[i]);
+        wishes[i].hint = ranges[i].address;
+        wishes[i].n_bytes = ranges[i].n_bytes;
+    }
+    hello.wanted = list;
+    hello.n_wanted = n;
+}
+
 static const char *setting(const char *name)
 {
     const char *value = getenv(name);
@@ -52,9 +67,6 @@ static int connect_to(const char *path)
 
 static int greet(int fd, Hgd__Response **response, struct hgd_fds *fds)
 {
-    Hgd__Hello hello = HGD__HELLO__INIT;
-    hello.version = HGD_PROTOCOL_VERSION;
-    hello.program = program_invocation_short_name;
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_HELLO;
     request.hello = &hello;
@@ -107,9 +119,11 @@ hipError_t hgd_dial(int *socket, Hgd__Response **response, struct hgd_fds *fds)
     if (!read_patience(&patience_ns))
         return hipErrorInvalidValue;
 
+    hello.version = HGD_PROTOCOL_VERSION;
+    hello.program = program_invocation_short_name;
     int fd = -1;
     if (hgd_address_is_url(path)) {
-        hipError_t err = hgd_remote_connect(path, patience_ns, &fd);
+        hipError_t err = hgd_remote_connect(path, &hello, patience_ns, &fd);
         if (err)
             return err;
         fd = hgd_packet_receive(fd, &hgd__response__descriptor, (ProtobufCMessage **)response, fds)

@@ -2,33 +2,26 @@
 
 #include "base/log.h"
 #include "client/heap.h"
+#include "client/place.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 const struct hgd_relay *hgd_remote;
 
 static const struct hgd_relay *load(void)
 {
-    Dl_info self;
-    char own[PATH_MAX];
-    char path[PATH_MAX + sizeof HGD_RELAY_LIBRARY] = HGD_RELAY_LIBRARY;
-    if (dladdr((const void *)&hgd_remote, &self) && realpath(self.dli_fname, own))
-        snprintf(path, sizeof path, "%s/" HGD_RELAY_LIBRARY, dirname(own));
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    char path[PATH_MAX];
+    void *library = dlopen(hgd_beside_library(HGD_RELAY_LIBRARY, path), RTLD_NOW | RTLD_LOCAL);
     const struct hgd_relay *relay = library ? dlsym(library, HGD_RELAY_SYMBOL) : NULL;
     if (!relay)
         hgd_log("cannot load the network transport: %s", dlerror());
     return relay;
 }
 
-hipError_t hgd_remote_connect(const char *url, uint64_t patience_ns, int *socket)
+hipError_t hgd_remote_connect(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, int *socket)
 {
     const struct hgd_relay *relay = load();
-    hipError_t err = relay ? relay->connect(url, patience_ns, socket) : hipErrorNoDevice;
+    hipError_t err = relay ? relay->connect(url, hello, patience_ns, socket) : hipErrorNoDevice;
     if (!err)
         hgd_remote = relay;
     return err;

@@ -69,6 +69,12 @@ static hipError_t locate(struct variable *variable, struct hgd_gpu *gpu, struct 
     return err;
 }
 
+hipError_t hgd_variable_locate(struct hgd_symbol *symbol, struct hgd_gpu *gpu,
+                               struct hgd_range *out)
+{
+    return locate((struct variable *)symbol, gpu, out);
+}
+
 hipError_t hgd_symbol_find(const void *symbol, struct hgd_gpu *gpu, uint64_t *address,
                            uint64_t *n_bytes)
 {

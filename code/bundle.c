@@ -81,28 +81,39 @@ static const char *entry_target(const struct entry *entry)
     return target ? target + 1 : entry->id;
 }
 
+hipError_t hgd_bundle_targets(struct hgd_bytes bundle, struct hgd_reason *out,
+                              struct hgd_reason *why)
+{
+    *out->text = '\0';
+    struct cursor at = cursor_start(bundle);
+    for (struct entry entry; cursor_next(&at, &entry);) {
+        const char *name = entry_target(&entry);
+        size_t n = strlen(out->text);
+        if (name)
+            snprintf(out->text + n, sizeof out->text - n, "%s%s", n ? ", " : "", name);
+    }
+    return cursor_finish(&at, why);
+}
+
 hipError_t hgd_bundle_choose(struct hgd_bytes bundle, const char *target, struct hgd_bytes *out,
                              struct hgd_reason *why)
 {
-    char others[sizeof why->text] = "";
     unsigned best = 0;
     struct cursor at = cursor_start(bundle);
     for (struct entry entry; cursor_next(&at, &entry);) {
         const char *name = entry_target(&entry);
-        if (!name)
-            continue;
-        unsigned score = hgd_target_score(name, target);
+        unsigned score = name ? hgd_target_score(name, target) : 0;
         if (score > best) {
             best = score;
             *out = entry.code;
         }
-        size_t n = strlen(others);
-        snprintf(others + n, sizeof others - n, "%s%s", n ? ", " : "", name);
     }
     if (at.damaged || best > 0)
         return cursor_finish(&at, why);
-    return hgd_fail(why, hipErrorNoBinaryForGpu, "there is no code for %s, %s%s", target,
-                    others[0] ? "only for " : "or for any other device", others);
+    struct hgd_reason others;
+    return hgd_bundle_targets(bundle, &others, why)
+               ?: hgd_fail(why, hipErrorNoBinaryForGpu, "there is no code for %s, %s%s", target,
+                           *others.text ? "only for " : "or for any other device", others.text);
 }
 
 /* Each fills all of `to`, and returns how many bytes of `from` that took, or 0. */

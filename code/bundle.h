@@ -8,6 +8,8 @@
 #define HGD_COMPRESSED_MAGIC "CCOB"
 
 hipError_t hgd_bundle_measure(struct hgd_bytes bundle, size_t *n_bytes, struct hgd_reason *why);
+hipError_t hgd_bundle_targets(struct hgd_bytes bundle, struct hgd_reason *out,
+                              struct hgd_reason *why);
 /* The entry that suits `target` best, as a view into the bundle. */
 hipError_t hgd_bundle_choose(struct hgd_bytes bundle, const char *target, struct hgd_bytes *out,
                              struct hgd_reason *why);

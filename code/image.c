@@ -133,19 +133,34 @@ static hipError_t copy(struct hgd_bytes bytes, const struct format *format, uint
     return hipSuccess;
 }
 
-static hipError_t open_code(struct hgd_bytes code, const char *target, struct hgd_image *image,
-                            struct hgd_reason *why)
+static hipError_t read_code(struct hgd_bytes code, struct hgd_image *image,
+                            char built_for[HGD_MAX_TARGET_BYTES], struct hgd_reason *why)
 {
     const struct format *format = identify(code);
     if (!format->read)
         return refuse(format, why);
+    return copy(code, format, &image->bytes, &image->n_bytes, why)
+               ?: format->read(image, built_for, why);
+}
+
+static hipError_t open_code(struct hgd_bytes code, const char *target, struct hgd_image *image,
+                            struct hgd_reason *why)
+{
     char built_for[HGD_MAX_TARGET_BYTES];
-    hipError_t err = copy(code, format, &image->bytes, &image->n_bytes, why);
-    if (!err)
-        err = format->read(image, built_for, why);
+    hipError_t err = read_code(code, image, built_for, why);
     if (!err && hgd_target_score(built_for, target) == 0)
         return hgd_fail(why, hipErrorNoBinaryForGpu, "there is no code for %s, only for %s", target,
                         built_for);
+    return err;
+}
+
+/* The caller frees `*expanded`. */
+static hipError_t expand(struct hgd_bytes *bytes, uint8_t **expanded, struct hgd_reason *why)
+{
+    if (!hgd_bytes_start_with(*bytes, HGD_COMPRESSED_MAGIC))
+        return hipSuccess;
+    hipError_t err = hgd_compressed_expand(*bytes, expanded, &bytes->n, why);
+    bytes->data = *expanded;
     return err;
 }
 
@@ -158,11 +173,7 @@ hipError_t hgd_image_open(const void *container, size_t n_bytes, const char *tar
 
     struct hgd_bytes bytes = { container, n_bytes };
     uint8_t *expanded = NULL;
-    hipError_t err = hipSuccess;
-    if (hgd_bytes_start_with(bytes, HGD_COMPRESSED_MAGIC)) {
-        err = hgd_compressed_expand(bytes, &expanded, &n_bytes, why);
-        bytes = (struct hgd_bytes){ expanded, n_bytes };
-    }
+    hipError_t err = expand(&bytes, &expanded, why);
     if (!err && hgd_bytes_start_with(bytes, HGD_BUNDLE_MAGIC))
         err = hgd_bundle_choose(bytes, target, &bytes, why);
     if (!err)
@@ -200,6 +211,24 @@ hipError_t hgd_container_copy(const void *container, void **out, size_t *n_bytes
     hipError_t err = copy(bytes, format, &copied, n_bytes, why);
     if (!err)
         *out = copied;
+    return err;
+}
+
+hipError_t hgd_container_targets(const void *container, size_t n_bytes, struct hgd_reason *out,
+                                 struct hgd_reason *why)
+{
+    struct hgd_image *image = calloc(1, sizeof *image);
+    if (!image)
+        return hgd_fail(why, hipErrorOutOfMemory, "there is no memory to read the code");
+    struct hgd_bytes bytes = { container, n_bytes };
+    uint8_t *expanded = NULL;
+    hipError_t err = expand(&bytes, &expanded, why);
+    if (!err)
+        err = hgd_bytes_start_with(bytes, HGD_BUNDLE_MAGIC)
+                  ? hgd_bundle_targets(bytes, out, why)
+                  : read_code(bytes, image, out->text, why);
+    free(expanded);
+    hgd_image_free(image);
     return err;
 }
 

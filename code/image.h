@@ -65,5 +65,9 @@ void hgd_image_free(struct hgd_image *image);
 hipError_t hgd_container_copy(const void *container, void **out, size_t *n_bytes,
                               struct hgd_reason *why);
 
+/* Lists the targets that it has code for, as a clause. */
+hipError_t hgd_container_targets(const void *container, size_t n_bytes, struct hgd_reason *out,
+                                 struct hgd_reason *why);
+
 /* NULL if there is no such kernel. */
 const struct hgd_kernel_info *hgd_image_kernel(const struct hgd_image *image, const char *name);

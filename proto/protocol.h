@@ -26,3 +26,5 @@
 
 #define HGD_MAX_COMMAND_BYTES (1U << 30)
 #define HGD_HASH_BYTES 32
+/* The reservations that a hello can ask for. */
+#define HGD_MAX_WANTED 64

@@ -20,6 +20,7 @@ struct identity {
     struct hgd_url url;
     SSL_CTX *context;
     struct hgd_token token;
+    const Hgd__Hello *hello;
 };
 
 static const char *setting(const char *name)
@@ -86,9 +87,7 @@ Hgd__Response *hgd_receive_response(struct hgd_connection *connection, uint32_t 
 
 static Hgd__Response *exchange(struct hgd_connection *connection, const struct identity *identity)
 {
-    Hgd__Hello hello = HGD__HELLO__INIT;
-    hello.version = HGD_PROTOCOL_VERSION;
-    hello.program = program_invocation_short_name;
+    Hgd__Hello hello = *identity->hello;
     hello.token =
         (ProtobufCBinaryData){ identity->token.n_bytes, (uint8_t *)identity->token.bytes };
     Hgd__Request request = HGD__REQUEST__INIT;
@@ -157,10 +156,10 @@ static hipError_t reach(const char *url, const struct identity *identity, uint64
     }
 }
 
-hipError_t hgd_greet(const char *url, uint64_t patience_ns, struct hgd_connection **connection,
+hipError_t hgd_greet(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, struct hgd_connection **connection,
                      Hgd__Response **response)
 {
-    struct identity identity = { 0 };
+    struct identity identity = { .hello = hello };
     hipError_t err = hipErrorInvalidValue;
     if (read_url(url, &identity.url) && read_token(&identity) && read_certificates(&identity))
         err = reach(url, &identity, patience_ns, connection, response);

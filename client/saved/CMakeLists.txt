@@ -1,0 +1,9 @@
+target_sources(hgd_client PRIVATE job.c load.c reach.c save.c serve.c)
+target_link_libraries(hgd_client PUBLIC hgd_saved)
+
+add_executable(hipgraph-runner main.c)
+set_target_properties(hipgraph-runner PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN"
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/hipgraph")
+target_link_libraries(hipgraph-runner PRIVATE amdhip64)
+# An RPATH goes before LD_LIBRARY_PATH, which may lead to ROCm's library.
+target_link_options(hipgraph-runner PRIVATE "LINKER:--disable-new-dtags")

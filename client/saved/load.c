@@ -1,0 +1,251 @@
+#include "client/saved/load.h"
+
+#include "client/allocation.h"
+#include "client/api.h"
+#include "client/dial.h"
+#include "client/graph.h"
+#include "client/module.h"
+#include "client/region.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct load {
+    const struct hgd_file *file;
+    struct hgd_reason *why;
+    struct hgd_gpu *gpu;
+    hipModule_t *modules;
+    hipFunction_t *functions;
+    hipGraph_t graph;
+    hipGraphNode_t *nodes;
+};
+
+/* Runs of segments, which are cut at every gap wider than `max_gap`. Returns how many there are. */
+static size_t cover(const Hgd__SavedGraph *graph, uint64_t max_gap,
+                    struct hgd_range out[static HGD_MAX_WANTED])
+{
+    size_t n = 0;
+    uint64_t end = 0;
+    for (size_t i = 0; i < graph->n_segments; i++) {
+        const Hgd__SavedSegment *segment = graph->segments[i];
+        if (n == 0 || segment->address - end > max_gap) {
+            if (n == HGD_MAX_WANTED)
+                return n + 1;
+            out[n++].address = segment->address;
+        }
+        end = segment->address + segment->n_bytes;
+        out[n - 1].n_bytes = end - out[n - 1].address;
+    }
+    return n;
+}
+
+static hipError_t want_addresses(const struct load *load)
+{
+    static struct hgd_range ranges[HGD_MAX_WANTED];
+    size_t n;
+    for (uint64_t max_gap = HGD_GRAIN / 2;
+         (n = cover(load->file->graph, max_gap, ranges)) > HGD_MAX_WANTED;)
+        max_gap *= 2;
+    for (size_t i = 0; i < n; i++) {
+        void *place = hgd_pointer(ranges[i].address);
+        if (mmap(place, ranges[i].n_bytes, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != place)
+            return hgd_fail(load->why, hipErrorMapFailed, "its addresses at %p cannot be had: %s",
+                            place, strerror(errno));
+    }
+    hgd_dial_want(ranges, n);
+    return hipSuccess;
+}
+
+static hipError_t choose_gpu(struct load *load, int device)
+{
+    load->gpu = hgd_gpu_get(device);
+    if (!load->gpu)
+        return hgd_fail(load->why, hipErrorInvalidDevice, "there is no device %d", device);
+    if (!load->gpu->places_memory)
+        return hgd_fail(load->why, hipErrorNotSupported,
+                        "the device uses plain allocations, so it cannot give the file's addresses");
+    hgd_gpu_set_current(load->gpu);
+    return hipSuccess;
+}
+
+static hipError_t check_function(const struct load *load, const Hgd__SavedFunction *function,
+                                 const struct hgd_image *image)
+{
+    const struct hgd_kernel_info *info = hgd_image_kernel(image, function->name);
+    bool is_same = info && info->n_args == function->n_sizes;
+    for (size_t i = 0; is_same && i < function->n_sizes; i++)
+        is_same = info->args[i].n_bytes == function->sizes[i];
+    if (is_same)
+        return hipSuccess;
+    return hgd_fail(load->why, hipErrorInvalidDeviceFunction, "its code for %s %s %s",
+                    load->gpu->props.gcnArchName,
+                    info ? "takes other arguments in the kernel" : "lacks the kernel",
+                    function->name);
+}
+
+/* Sends nothing. */
+static hipError_t open_module(struct load *load, size_t index)
+{
+    const Hgd__SavedGraph *graph = load->file->graph;
+    const Hgd__Blob *blob = graph->modules[index]->code;
+    void *code;
+    struct hgd_image *image = NULL;
+    hipError_t err = hgd_file_read(load->file, blob, &code, load->why)
+                         ?: hgd_image_open(code, blob->n_bytes, load->gpu->props.gcnArchName,
+                                           &image, load->why);
+    /* That has also shown that the code ends within the blob. */
+    err = err ?: hipModuleLoadData(&load->modules[index], code);
+    for (size_t i = 0; i < graph->n_functions && !err; i++)
+        if (graph->functions[i]->module == index)
+            err = check_function(load, graph->functions[i], image)
+                      ?: hipModuleGetFunction(&load->functions[i], load->modules[index],
+                                              graph->functions[i]->name);
+    hgd_image_free(image);
+    free(code);
+    return err;
+}
+
+static hipError_t map_segment(const struct load *load, const Hgd__SavedSegment *segment)
+{
+    struct hgd_allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return hipErrorOutOfMemory;
+    *allocation = (struct hgd_allocation){ .range = { segment->address, segment->n_bytes },
+                                           .kind = HGD_ALLOCATION_DEVICE,
+                                           .gpu = load->gpu };
+    struct hgd_region region;
+    hipError_t err = hgd_region_create(load->gpu, segment->n_bytes, false, &region)
+                         ?: hgd_region_map(&region, segment->address, segment->n_bytes);
+    err = err ?: hgd_allocation_add(allocation);
+    if (err)
+        free(allocation);
+    return err;
+}
+
+static hipError_t upload(const struct load *load, const Hgd__Blob *blob, void *to)
+{
+    void *bytes;
+    hipError_t err = hgd_file_read(load->file, blob, &bytes, load->why)
+                         ?: hipMemcpyAsync(to, bytes, blob->n_bytes, hipMemcpyHostToDevice, NULL);
+    free(bytes);
+    return err;
+}
+
+static hipError_t set_variable(const struct load *load, hipModule_t module,
+                               const Hgd__SavedVariable *variable)
+{
+    void *address;
+    size_t n_bytes;
+    hipError_t err = hipModuleGetGlobal(&address, &n_bytes, module, variable->name);
+    /* The compiler drops what no kernel uses. */
+    if (err)
+        return err == hipErrorNotFound ? hipSuccess : err;
+    if (n_bytes != variable->value->n_bytes)
+        return hgd_fail(load->why, hipErrorInvalidSymbol, "the variable %s has another size on %s",
+                        variable->name, load->gpu->props.gcnArchName);
+    return upload(load, variable->value, address);
+}
+
+static hipError_t fill_memory(const struct load *load, void (*tell)(uint64_t, uint64_t))
+{
+    const Hgd__SavedGraph *graph = load->file->graph;
+    hipError_t err = hipSuccess;
+    for (size_t i = 0; i < graph->n_segments && !err; i++)
+        err = HGD_API(map_segment(load, graph->segments[i]));
+    for (size_t i = 0; i < graph->n_modules; i++)
+        for (size_t v = 0; v < graph->modules[i]->n_variables && !err; v++)
+            err = set_variable(load, load->modules[i], graph->modules[i]->variables[v]);
+    for (size_t i = 0; i < graph->n_contents && !err; i++) {
+        const Hgd__Blob *blob = graph->contents[i]->bytes;
+        err = upload(load, blob, hgd_pointer(graph->contents[i]->address));
+        if (!err)
+            tell(blob->offset + blob->n_bytes, load->file->header.description_offset);
+    }
+    return err;
+}
+
+/* Packs the arguments as this device's code has them. */
+static hipError_t adapt_kernel(const struct load *load, const struct hgd_kernel_op *saved,
+                               struct hgd_op *out)
+{
+    const Hgd__SavedFunction *function = load->file->graph->functions[saved->function];
+    void **args = (void **)calloc(function->n_offsets + 1, sizeof *args);
+    if (!args)
+        return hipErrorOutOfMemory;
+    for (size_t i = 0; i < function->n_offsets; i++)
+        args[i] = hgd_pointer(hgd_address(saved->args) + function->offsets[i]);
+    hipKernelNodeParams params = {
+        .func = load->functions[saved->function],
+        .gridDim = { saved->grid[0], saved->grid[1], saved->grid[2] },
+        .blockDim = { saved->block[0], saved->block[1], saved->block[2] },
+        .sharedMemBytes = saved->n_shared_bytes,
+        .kernelParams = args,
+    };
+    hipError_t err = hgd_kernel_op_from_params(&params, load->gpu, out);
+    free((void *)args);
+    out->kernel.cooperative = saved->cooperative;
+    memcpy(out->kernel.trim, saved->trim, sizeof saved->trim);
+    err = err ?: hgd_kernel_op_fits(&out->kernel, &load->gpu->props);
+    err = err ?: hgd_kernel_op_prepare(&out->kernel, load->gpu);
+    if (!err)
+        return hipSuccess;
+    return hgd_fail(load->why, err, "the device cannot launch %s as it was saved: %s",
+                    function->name, hipGetErrorString(err));
+}
+
+static hipError_t add_node(struct load *load, size_t index)
+{
+    const struct hgd_flat *flat = &load->file->flat;
+    const struct hgd_flat_node *saved = &flat->nodes[index];
+    hipGraphNode_t *deps = (hipGraphNode_t *)calloc(saved->n_deps + 1, sizeof *deps);
+    if (!deps)
+        return hipErrorOutOfMemory;
+    for (size_t i = 0; i < saved->n_deps; i++)
+        deps[i] = load->nodes[hgd_flat_deps(flat, index)[i]];
+
+    struct hgd_op op = saved->op;
+    op.device = load->gpu->ordinal;
+    struct hgd_params *params = NULL;
+    struct hgd_hip_node *node;
+    hipError_t err = op.kind == HGD_OP_KERNEL ? adapt_kernel(load, &saved->op.kernel, &op) : hipSuccess;
+    err = err ?: hgd_params_from_op(&op, &params);
+    err = err ?: hgd_hip_graph_add(hgd_hip_graph_get(load->graph), params, deps, saved->n_deps, &node);
+    if (!err)
+        load->nodes[index] = node->handle;
+    hgd_params_unref(params);
+    free((void *)deps);
+    return err;
+}
+
+hipError_t hgd_load(const struct hgd_file *file, int device,
+                    void (*tell)(uint64_t n_done_bytes, uint64_t n_bytes), hipGraphExec_t *out,
+                    struct hgd_reason *why)
+{
+    const Hgd__SavedGraph *graph = file->graph;
+    struct load load = {
+        .file = file,
+        .why = why,
+        .modules = (hipModule_t *)calloc(graph->n_modules + 1, sizeof *load.modules),
+        .functions = (hipFunction_t *)calloc(graph->n_functions + 1, sizeof *load.functions),
+        .nodes = (hipGraphNode_t *)calloc(graph->n_nodes + 1, sizeof *load.nodes),
+    };
+    hipError_t err = load.modules && load.functions && load.nodes ? want_addresses(&load)
+                                                                  : hipErrorOutOfMemory;
+    err = err ?: HGD_API(choose_gpu(&load, device)) ?: hipGraphCreate(&load.graph, 0);
+    /* Whether the device can run it is known before any of its memory is sent. */
+    for (size_t i = 0; i < graph->n_modules && !err; i++)
+        err = open_module(&load, i);
+    for (size_t i = 0; i < graph->n_nodes && !err; i++)
+        err = HGD_API(add_node(&load, i));
+    err = err ?: fill_memory(&load, tell);
+    err = err ?: hipGraphInstantiate(out, load.graph, NULL, NULL, 0) ?: hipDeviceSynchronize();
+    if (load.graph)
+        (void)hipGraphDestroy(load.graph);
+    free((void *)load.modules);
+    free((void *)load.functions);
+    free((void *)load.nodes);
+    return err;
+}

@@ -1,0 +1,421 @@
+/* hipgraph_save. What only the library knows is copied out under the lock, and memory is then read as
+ * a program would read it. */
+#include "base/log.h"
+#include "client/api.h"
+#include "client/capture.h"
+#include "client/code.h"
+#include "client/graph.h"
+#include "client/saved/reach.h"
+#include "graph/wire.h"
+#include "saved/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A variable's place, until its value has been written. */
+struct variable {
+    Hgd__SavedVariable *saved;
+    struct hgd_range range;
+    bool is_managed;
+};
+
+struct module {
+    struct hgd_code *code; /* Only while the lock is held. */
+    void *container;
+    size_t n_bytes;
+    struct variable *variables;
+    size_t n_variables, capacity;
+};
+
+struct save {
+    struct hgd_reason why;
+    hipgraph_buffer *buffers;
+    size_t n_buffers;
+    struct hgd_gpu *gpu; /* Of the kernels. */
+    struct hgd_flat flat;
+    struct module *modules;
+    size_t module_capacity;
+    uint32_t *functions; /* By a kernel's id: its index in the file plus one, or zero. */
+    size_t function_capacity;
+    struct hgd_reach reach;
+    struct hgd_file_writer writer;
+    Hgd__SavedGraph *graph; /* It owns its parts, as if protobuf-c had unpacked it. */
+};
+
+static void *append(void *array, size_t *n, const ProtobufCMessageDescriptor *type)
+{
+    void ***elements = (void ***)array;
+    /* There is room up to the next power of two. */
+    if ((*n & (*n - 1)) == 0) {
+        void **grown = (void **)reallocarray((void *)*elements, 2 * *n + 1, sizeof *grown);
+        if (!grown)
+            return NULL;
+        *elements = grown;
+    }
+    void *element = malloc(type->sizeof_message);
+    if (element) {
+        protobuf_c_message_init(type, element);
+        (*elements)[(*n)++] = element;
+    }
+    return element;
+}
+
+/* A new element of a repeated field, or NULL. */
+#define APPEND(message, field, type)                                                               \
+    append((void *)&(message)->field, &(message)->n_##field, &hgd__saved_##type##__descriptor)
+
+static hipError_t note_variable(struct save *save, Hgd__SavedModule *saved, struct module *module,
+                                struct hgd_symbol *symbol)
+{
+    struct variable variable;
+    hipError_t err = hgd_variable_locate(symbol, save->gpu, &variable.range);
+    /* The compiler drops what no kernel uses. */
+    if (err)
+        return err == hipErrorNotFound ? hipSuccess : err;
+    variable.is_managed = variable.range.address == symbol->host.address;
+    if (!HGD_RESERVE(module->variables, module->capacity, module->n_variables + 1) ||
+        !(variable.saved = APPEND(saved, variables, variable)) ||
+        !(variable.saved->name = strdup(symbol->name)))
+        return hipErrorOutOfMemory;
+    module->variables[module->n_variables++] = variable;
+    return hipSuccess;
+}
+
+static hipError_t note_module(struct save *save, struct hgd_code *code, uint32_t *index)
+{
+    for (*index = 0; *index < save->graph->n_modules; ++*index)
+        if (save->modules[*index].code == code)
+            return hipSuccess;
+    Hgd__SavedModule *saved;
+    if (!HGD_RESERVE(save->modules, save->module_capacity, *index + 1) ||
+        !(saved = APPEND(save->graph, modules, module)))
+        return hipErrorOutOfMemory;
+    struct module *module = &save->modules[*index];
+    module->code = code;
+    hipError_t err =
+        hgd_container_copy(code->container, &module->container, &module->n_bytes, &save->why);
+    struct hgd_symbol *symbol;
+    SLIST_FOREACH(symbol, &code->variables, link)
+        err = err ?: note_variable(save, saved, module, symbol);
+    return err;
+}
+
+static hipError_t note_function(struct save *save, struct hgd_kernel *kernel)
+{
+    const struct hgd_kernel_info *info;
+    hipError_t err = hgd_kernel_describe(kernel, save->gpu, &info);
+    if (err)
+        return err;
+    Hgd__SavedFunction *saved = APPEND(save->graph, functions, function);
+    if (!saved || !(saved->name = strdup(hgd_kernel_name(kernel))) ||
+        !(saved->offsets = calloc(info->n_args + 1, sizeof *saved->offsets)) ||
+        !(saved->sizes = calloc(info->n_args + 1, sizeof *saved->sizes)))
+        return hipErrorOutOfMemory;
+    saved->n_offsets = saved->n_sizes = info->n_args;
+    for (size_t i = 0; i < info->n_args; i++) {
+        saved->offsets[i] = info->args[i].offset;
+        saved->sizes[i] = info->args[i].n_bytes;
+    }
+    return note_module(save, ((struct hgd_symbol *)kernel)->code, &saved->module);
+}
+
+static hipError_t lower_kernel(struct save *save, uint32_t device, struct hgd_kernel_op *op)
+{
+    struct hgd_kernel *kernel = hgd_kernel_from_id(op->function);
+    if (!kernel)
+        return hgd_fail(&save->why, hipErrorInvalidDeviceFunction,
+                        "the module of one of its kernels has been unloaded");
+    save->gpu = save->gpu ?: hgd_gpu_from_ordinal(device);
+    if (save->gpu->ordinal != device)
+        return hgd_fail(&save->why, hipErrorNotSupported, "its kernels are on several devices");
+    if (!HGD_RESERVE(save->functions, save->function_capacity, (size_t)op->function + 1))
+        return hipErrorOutOfMemory;
+    uint32_t *known = &save->functions[op->function];
+    hipError_t err = *known ? hipSuccess : note_function(save, kernel);
+    *known = *known ?: (uint32_t)save->graph->n_functions;
+    op->function = *known - 1;
+    return err;
+}
+
+static hipError_t lower(struct hgd_node *node, void *arg, struct hgd_op *out)
+{
+    static const char *const refused[HGD_OP_KIND_COUNT] = {
+        [HGD_OP_HOST] = "a host node",
+        [HGD_OP_EVENT_RECORD] = "an event record node",
+        [HGD_OP_EVENT_WAIT] = "an event wait node",
+        [HGD_OP_STREAM_WAIT] = "a wait for a stream",
+        [HGD_OP_VALUE_WAIT] = "a wait for a value",
+    };
+    struct save *save = arg;
+    const struct hgd_op *op = node->op;
+    if (refused[op->kind])
+        return hgd_fail(&save->why, hipErrorNotSupported, "it has %s, which needs this program",
+                        refused[op->kind]);
+    /* An allocation node's memory is simply there, for as long as the file is loaded. */
+    *out = hgd_op_is_step(op) ? (struct hgd_op){ .kind = HGD_OP_EMPTY } : *op;
+    out->device = 0;
+    return op->kind == HGD_OP_KERNEL ? lower_kernel(save, op->device, &out->kernel) : hipSuccess;
+}
+
+static hipError_t note_graph(struct save *save, hipGraph_t handle)
+{
+    hipError_t err = hgd_capture_check_unsafe() ?: hgd_gpu_wait(NULL);
+    if (err)
+        return err;
+    struct hgd_hip_graph *graph = hgd_hip_graph_get(handle);
+    if (!graph || graph->is_capturing)
+        return hgd_fail(&save->why, hipErrorInvalidValue, "%s",
+                        graph ? "the graph is still being captured" : "that is not a graph");
+    err = hgd_graph_flatten(&graph->base, lower, save, &save->flat);
+    if (err == hipErrorInvalidValue && !*save->why.text)
+        return hgd_fail(&save->why, err, "the graph has a cycle");
+    if (!err && !(save->gpu ?: hgd_gpu_current())->places_memory)
+        return hgd_fail(&save->why, hipErrorNotSupported,
+                        "the device uses plain allocations, whose addresses cannot be had again");
+    return err ?: hgd_reach_init(&save->reach, &save->why);
+}
+
+static hipError_t keep_span(struct save *save, const struct hgd_span *span, uint64_t n_row_bytes,
+                            uint64_t height, uint64_t depth, const char *user)
+{
+    return hgd_reach_keep(&save->reach, span->address,
+                          hgd_span_extent(span, n_row_bytes, height, depth), user);
+}
+
+static hipError_t keep_for_op(struct save *save, const struct hgd_op *op)
+{
+    const struct hgd_copy_op *copy = &op->copy;
+    const struct hgd_fill_op *fill = &op->fill;
+    if (op->kind == HGD_OP_COPY)
+        return keep_span(save, &copy->dst, copy->width, copy->height, copy->depth, "a copy node")
+                   ?: keep_span(save, &copy->src, copy->width, copy->height, copy->depth,
+                                "a copy node");
+    if (op->kind == HGD_OP_FILL)
+        return keep_span(save, &fill->dst, fill->width * fill->element_size, fill->height,
+                         fill->depth, "a memset node");
+    if (op->kind != HGD_OP_KERNEL)
+        return hipSuccess;
+    char user[256];
+    snprintf(user, sizeof user, "an argument of %s",
+             save->graph->functions[op->kernel.function]->name);
+    return hgd_reach_scan(&save->reach, op->kernel.args, op->kernel.n_arg_bytes, user);
+}
+
+static hipError_t note_buffer(struct save *save, size_t index)
+{
+    const hipgraph_buffer *buffer = &save->buffers[index];
+    char user[256];
+    snprintf(user, sizeof user, "buffer %zu ('%s')", index, buffer->name ?: "");
+    hipError_t err =
+        hgd_buffer_check(save->buffers, index + 1, &save->why)
+            ?: hgd_reach_keep(&save->reach, hgd_address(buffer->address), buffer->n_bytes, user);
+    if (err || !hgd_buffer_is_named(buffer))
+        return err;
+    Hgd__SavedBuffer *saved = APPEND(save->graph, buffers, buffer);
+    if (!saved || !(saved->name = strdup(buffer->name)) ||
+        !(saved->shape = calloc(buffer->rank, sizeof *saved->shape)))
+        return hipErrorOutOfMemory;
+    saved->roles = buffer->roles;
+    saved->address = hgd_address(buffer->address);
+    saved->n_bytes = buffer->n_bytes;
+    saved->type = buffer->type;
+    for (; saved->n_shape < buffer->rank; saved->n_shape++)
+        saved->shape[saved->n_shape] = buffer->shape[saved->n_shape];
+    return hipSuccess;
+}
+
+/* On the device, a managed variable is a pointer to its home. */
+static hipError_t write_variable(struct save *save, const struct variable *variable)
+{
+    const struct hgd_range *range = &variable->range;
+    size_t n_bytes = variable->is_managed ? sizeof range->address : range->n_bytes;
+    void *value = malloc(n_bytes);
+    if (!value)
+        return hipErrorOutOfMemory;
+    const void *from = variable->is_managed ? &range->address : hgd_pointer(range->address);
+    char user[256];
+    snprintf(user, sizeof user, "the variable %s", variable->saved->name);
+    hipError_t err = hipMemcpy(value, from, n_bytes, hipMemcpyDefault)
+                         ?: hgd_reach_scan(&save->reach, value, n_bytes, user);
+    err = err ?: hgd_file_add(&save->writer, value, n_bytes, &variable->saved->value, &save->why);
+    free(value);
+    return err;
+}
+
+static hipError_t write_module(struct save *save, size_t index)
+{
+    const struct module *module = &save->modules[index];
+    hipError_t err = hgd_file_add(&save->writer, module->container, module->n_bytes,
+                                  &save->graph->modules[index]->code, &save->why);
+    for (size_t i = 0; i < module->n_variables && !err; i++)
+        err = write_variable(save, &module->variables[i]);
+    return err;
+}
+
+static void blank_unsaved(const struct save *save, uint8_t *bytes, uint64_t address, size_t n_bytes)
+{
+    for (size_t i = 0; i < save->n_buffers; i++) {
+        const hipgraph_buffer *buffer = &save->buffers[i];
+        uint64_t start = HGD_MAX(address, hgd_address(buffer->address));
+        uint64_t end = HGD_MIN(address + n_bytes, hgd_address(buffer->address) + buffer->n_bytes);
+        if (buffer->roles & (HIPGRAPH_INPUT | HIPGRAPH_SCRATCH) && start < end)
+            memset(bytes + (start - address), 0, end - start);
+    }
+}
+
+/* Zeros at either end are left out. */
+static hipError_t write_content(struct save *save, uint64_t address, const uint8_t *bytes,
+                                size_t n_bytes)
+{
+    size_t first = 0;
+    while (first < n_bytes && !bytes[first])
+        first++;
+    while (n_bytes > first && !bytes[n_bytes - 1])
+        n_bytes--;
+    if (first == n_bytes)
+        return hipSuccess;
+    Hgd__SavedContent *content = APPEND(save->graph, contents, content);
+    if (!content)
+        return hipErrorOutOfMemory;
+    content->address = address + first;
+    return hgd_file_add(&save->writer, bytes + first, n_bytes - first, &content->bytes, &save->why);
+}
+
+static hipError_t write_area(struct save *save, const struct hgd_range *range)
+{
+    /* A pointer may lie across the end of a piece. */
+    const size_t max_read_bytes = HGD_MAX_CONTENT_BYTES + sizeof(uint64_t) - 1;
+    uint8_t *bytes = malloc(HGD_MIN(range->n_bytes, max_read_bytes));
+    char user[128];
+    snprintf(user, sizeof user, "a pointer in the %" PRIu64 " bytes at %p", range->n_bytes,
+             hgd_pointer(range->address));
+    hipError_t err = bytes ? hipSuccess : hipErrorOutOfMemory;
+    for (uint64_t at = 0; at < range->n_bytes && !err; at += HGD_MAX_CONTENT_BYTES) {
+        uint64_t address = range->address + at;
+        size_t n_bytes = HGD_MIN(range->n_bytes - at, max_read_bytes);
+        err = hipMemcpy(bytes, hgd_pointer(address), n_bytes, hipMemcpyDefault);
+        blank_unsaved(save, bytes, address, n_bytes);
+        err = err ?: hgd_reach_scan(&save->reach, bytes, n_bytes, user);
+        err = err ?: write_content(save, address, bytes, HGD_MIN(n_bytes, HGD_MAX_CONTENT_BYTES));
+    }
+    free(bytes);
+    return err;
+}
+
+/* Loaded, two mappings of the same memory would be two copies. */
+static hipError_t check_mappings(struct save *save)
+{
+    void **handles = (void **)calloc(save->reach.n_kept + 1, sizeof *handles);
+    hipError_t err = handles ? hipSuccess : hipErrorOutOfMemory;
+    for (size_t n = 0, i = 0; i < save->reach.n_kept && !err; i++) {
+        const struct hgd_area *area = save->reach.kept[i];
+        hipMemGenericAllocationHandle_t handle = NULL;
+        if (area->kind != HGD_ALLOCATION_VIRTUAL)
+            continue;
+        err = hipMemRetainAllocationHandle(&handle, hgd_pointer(area->range.address))
+                  ?: hipMemRelease(handle);
+        for (size_t other = 0; other < n && !err; other++)
+            if (handles[other] == handle)
+                err = hgd_fail(&save->why, hipErrorNotSupported,
+                               "the memory at %p is mapped at two addresses",
+                               hgd_pointer(area->range.address));
+        handles[n++] = handle;
+    }
+    free((void *)handles);
+    return err;
+}
+
+static hipError_t note_segments(struct save *save)
+{
+    Hgd__SavedSegment *last = NULL;
+    for (size_t i = 0; i < save->reach.n_areas; i++) {
+        const struct hgd_range *range = &save->reach.areas[i].range;
+        uint64_t start = range->address / HGD_GRAIN * HGD_GRAIN;
+        if (!save->reach.areas[i].is_kept)
+            continue;
+        if (!last || start > last->address + last->n_bytes) {
+            if (!(last = APPEND(save->graph, segments, segment)))
+                return hipErrorOutOfMemory;
+            last->address = start;
+        }
+        last->n_bytes = hgd_align_up(range->address + range->n_bytes, HGD_GRAIN) - last->address;
+    }
+    return hipSuccess;
+}
+
+static hipError_t write_description(struct save *save)
+{
+    Hgd__SavedGraph whole = *save->graph;
+    whole.n_nodes = save->flat.n_nodes;
+    whole.nodes = hgd_flat_to_wire(&save->flat, NULL, whole.n_nodes);
+    hipError_t err = whole.nodes || whole.n_nodes == 0
+                         ? hgd_file_end(&save->writer, &whole, &save->why)
+                         : hipErrorOutOfMemory;
+    free((void *)whole.nodes);
+    return err;
+}
+
+static hipError_t write_all(struct save *save, const char *path, unsigned flags)
+{
+    hipError_t err = hipSuccess;
+    for (size_t i = 0; i < save->n_buffers && !err; i++)
+        err = note_buffer(save, i);
+    for (size_t i = 0; i < save->flat.n_nodes && !err; i++)
+        err = keep_for_op(save, &save->flat.nodes[i].op);
+    if (flags & HIPGRAPH_SAVE_ALL)
+        hgd_reach_keep_all(&save->reach);
+    err = err ?: hgd_file_begin(&save->writer, path, &save->why);
+    for (size_t i = 0; i < save->graph->n_modules && !err; i++)
+        err = write_module(save, i);
+    /* The list grows as its members are read. */
+    for (size_t i = 0; i < save->reach.n_kept && !err; i++)
+        if (save->reach.kept[i]->has_contents)
+            err = write_area(save, &save->reach.kept[i]->range);
+    return err ?: check_mappings(save) ?: note_segments(save) ?: write_description(save);
+}
+
+static void save_fini(struct save *save)
+{
+    for (size_t i = 0; i < save->module_capacity; i++) {
+        free(save->modules[i].container);
+        free(save->modules[i].variables);
+    }
+    free(save->modules);
+    free(save->functions);
+    free(save->buffers);
+    hgd_flat_fini(&save->flat);
+    hgd_reach_fini(&save->reach);
+    hgd_draft_fini(&save->writer.draft);
+    hgd__saved_graph__free_unpacked(save->graph, NULL);
+}
+
+static hipError_t save_init(struct save *save, const hipgraph_buffer *buffers, size_t n_buffers)
+{
+    if (n_buffers > HGD_MAX_BUFFERS)
+        return hgd_fail(&save->why, hipErrorInvalidValue, "more than %d buffers are listed",
+                        HGD_MAX_BUFFERS);
+    save->buffers = calloc(n_buffers + 1, sizeof *buffers);
+    save->graph = save->buffers ? malloc(sizeof *save->graph) : NULL;
+    if (!save->graph)
+        return hipErrorOutOfMemory;
+    hgd__saved_graph__init(save->graph);
+    for (; save->n_buffers < n_buffers; save->n_buffers++)
+        save->buffers[save->n_buffers] = buffers[save->n_buffers];
+    return hipSuccess;
+}
+
+hipError_t hipgraph_save(hipGraph_t graph, const char *path, const hipgraph_buffer *buffers,
+                         size_t n_buffers, unsigned flags)
+{
+    if (!path || (n_buffers > 0 && !buffers) || flags & ~HIPGRAPH_SAVE_ALL)
+        return hgd_api_return(hipErrorInvalidValue);
+    struct save save = { 0 };
+    hipError_t err = save_init(&save, buffers, n_buffers) ?: HGD_API(note_graph(&save, graph));
+    err = err ?: write_all(&save, path, flags);
+    if (err)
+        hgd_log("cannot save %s: %s", path, *save.why.text ? save.why.text : hipGetErrorString(err));
+    save_fini(&save);
+    return hgd_api_return(err);
+}
