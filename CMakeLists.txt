@@ -33,7 +33,7 @@ find_package(PkgConfig REQUIRED)
 
 include(cmake/kernels.cmake)
 enable_testing()
-foreach(folder base code proto net graph saved client daemon compiler cli examples bench)
+foreach(folder base code proto net graph saved client daemon compiler cli examples bench bench/remote)
   add_subdirectory(${folder})
 endforeach()
 

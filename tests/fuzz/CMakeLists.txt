@@ -4,19 +4,32 @@ if(HGD_SANITIZE)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/code/*.c")
-file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/code/*.h")
-list(APPEND sources "${PROJECT_SOURCE_DIR}/base/util.c" "${CMAKE_CURRENT_SOURCE_DIR}/image.c")
-add_custom_command(OUTPUT image DEPENDS ${sources} ${headers} VERBATIM COMMAND_EXPAND_LISTS
-  COMMAND "${HGD_TEST_CLANG}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-          -D_GNU_SOURCE -D__HIP_PLATFORM_AMD__ "-I${PROJECT_SOURCE_DIR}"
-          -isystem "${HGD_HIP_ROOT}/include" ${code_libraries_CFLAGS} ${msgpack_CFLAGS} ${sources}
-          ${code_libraries_LDFLAGS} ${msgpack_LDFLAGS} -o image)
-add_custom_target(fuzz-image ALL DEPENDS image)
-add_dependencies(fuzz-image code-samples)
-add_test(NAME fuzz-image COMMAND sh -c
-  "rm -rf found && mkdir found && ./image -seed=1 -runs=30000 -verbosity=0 found \"$@\"" sh
-  "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/code" "${CMAKE_CURRENT_SOURCE_DIR}/image")
+# hgd_fuzz(NAME [SOURCES GLOB...] [GENERATED FILE...] SEEDS FOLDER...) builds NAME.c with what it tests.
+function(hgd_fuzz name)
+  cmake_parse_arguments(fuzz "" "" "SOURCES;GENERATED;SEEDS" ${ARGN})
+  list(TRANSFORM fuzz_SOURCES PREPEND "${PROJECT_SOURCE_DIR}/")
+  file(GLOB files CONFIGURE_DEPENDS ${fuzz_SOURCES} "${PROJECT_SOURCE_DIR}/code/*.[ch]"
+    "${PROJECT_SOURCE_DIR}/base/util.[ch]" ${name}.c)
+  set(sources ${files} ${fuzz_GENERATED})
+  list(FILTER sources INCLUDE REGEX "\\.c$")
+  add_custom_command(OUTPUT ${name} DEPENDS ${files} hgd_proto VERBATIM COMMAND_EXPAND_LISTS
+    COMMAND "${HGD_TEST_CLANG}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+            -D_GNU_SOURCE -D__HIP_PLATFORM_AMD__ "-I${PROJECT_SOURCE_DIR}"
+            -isystem "${PROJECT_BINARY_DIR}/generated" -isystem "${HGD_HIP_ROOT}/include"
+            ${code_libraries_CFLAGS} ${msgpack_CFLAGS} ${sources} ${code_libraries_LDFLAGS}
+            ${msgpack_LDFLAGS} ${protobuf_c_LDFLAGS} ${sodium_LDFLAGS} -o ${name})
+  add_custom_target(fuzz-${name} ALL DEPENDS ${name})
+  add_test(NAME fuzz-${name} COMMAND sh -c
+    "rm -rf $0.found && mkdir $0.found && ./$0 -seed=1 -runs=30000 -verbosity=0 $0.found \"$@\""
+    ${name} ${fuzz_SEEDS} "${CMAKE_CURRENT_SOURCE_DIR}/${name}")
+endfunction()
 
-# Never built: it tells editors and clang-tidy how the source is compiled.
-add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL image.c)
+hgd_fuzz(image SEEDS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/code")
+add_dependencies(fuzz-image code-samples)
+hgd_fuzz(saved SOURCES saved/[adf]*.[ch] graph/*.[ch] proto/arena.[ch]
+  GENERATED "${PROJECT_BINARY_DIR}/generated/proto/command.pb-c.c"
+            "${PROJECT_BINARY_DIR}/generated/proto/saved.pb-c.c"
+  SEEDS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/saved")
+
+# Never built: it tells editors and clang-tidy how the sources are compiled.
+add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL image.c saved.c)
