@@ -1,6 +1,7 @@
 /* hipgraph inspect */
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "saved/file.h"
 
 #include <inttypes.h>

@@ -14,7 +14,8 @@
 #define BAR_DELAY_NS (300 * HGD_NS_PER_MS)
 
 static const char usage[] =
-    "usage: hipgraph submit FILE [--in NAME=PATH]... [--out NAME=PATH]... [--repeat N] [--device N]\n"
+    "usage: hipgraph submit FILE [--in NAME=PATH]... [--out NAME=PATH]... [--repeat N] [--device "
+    "N]\n"
     "Runs a saved graph on the daemon at HIPGRAPH_URL. A PATH that ends in .npy is a NumPy array,\n"
     "and any other holds raw bytes. Outputs are written only if all goes well.\n"
     "\n"
@@ -105,7 +106,8 @@ static bool read_input(const struct binding *input)
 {
     struct hgd_reason why;
     FILE *file = fopen(input->path, "rbe");
-    hipError_t err = file && is_npy(input->path) ? read_npy_header(file, input->buffer, &why) : hipSuccess;
+    hipError_t err =
+        file && is_npy(input->path) ? read_npy_header(file, input->buffer, &why) : hipSuccess;
     if (file && !err)
         err = read_data(file, input->buffer, &why);
     if (!file || ferror(file))
@@ -162,9 +164,9 @@ static int write_output(struct binding *output)
 {
     char header[2 * HGD_ARRAY_TEXT_BYTES] = "";
     size_t n_header_bytes = is_npy(output->path) ? hgd_npy_format(output->buffer, header) : 0;
-    int err = hgd_draft_write(&output->draft, header, n_header_bytes)
-                  ?: hgd_draft_write(&output->draft, output->buffer->address,
-                                     output->buffer->n_bytes);
+    int err =
+        hgd_draft_write(&output->draft, header, n_header_bytes)
+            ?: hgd_draft_write(&output->draft, output->buffer->address, output->buffer->n_bytes);
     return err ?: hgd_draft_finish(&output->draft);
 }
 
@@ -182,7 +184,8 @@ static bool write_outputs(const struct wishes *wishes)
 static bool submit(const struct wishes *wishes)
 {
     struct bar bar = { 0 };
-    hipgraph_options options = { (int)wishes->device, isatty(STDERR_FILENO) ? draw_bar : NULL, &bar };
+    hipgraph_options options = { (int)wishes->device, isatty(STDERR_FILENO) ? draw_bar : NULL,
+                                 &bar };
     char *runner = hgd_path_beside("../lib/hipgraph/" HGD_RUNNER_PROGRAM);
     hipgraph_job *job = NULL;
     bool works = !hgd_runner_new(wishes->path, &job) && prepare(wishes, job) &&

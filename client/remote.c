@@ -18,7 +18,8 @@ static const struct hgd_relay *load(void)
     return relay;
 }
 
-hipError_t hgd_remote_connect(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, int *socket)
+hipError_t hgd_remote_connect(const char *url, const Hgd__Hello *hello, uint64_t patience_ns,
+                              int *socket)
 {
     const struct hgd_relay *relay = load();
     hipError_t err = relay ? relay->connect(url, hello, patience_ns, socket) : hipErrorNoDevice;

@@ -28,7 +28,8 @@ struct hgd_connection {
     nng_stream *stream;
     struct hgd_connection_limits limits;
 
-    pthread_mutex_t cause_lock;
+    pthread_mutex_t close_lock;
+    bool is_closed;
     char cause[HGD_CAUSE_BYTES];
 
     /* Never held while the network is waited for. */
@@ -91,10 +92,10 @@ int hgd_tcp_dial(const struct hgd_url *url, uint32_t timeout_ms, nng_stream **ou
 
 static void note_cause(struct hgd_connection *connection, const char *cause)
 {
-    pthread_mutex_lock(&connection->cause_lock);
+    pthread_mutex_lock(&connection->close_lock);
     if (!*connection->cause)
         snprintf(connection->cause, sizeof connection->cause, "%s", cause);
-    pthread_mutex_unlock(&connection->cause_lock);
+    pthread_mutex_unlock(&connection->close_lock);
 }
 
 bool hgd_connection_close(struct hgd_connection *connection, const char *format, ...)
@@ -105,7 +106,10 @@ bool hgd_connection_close(struct hgd_connection *connection, const char *format,
     vsnprintf(cause, sizeof cause, format, args);
     va_end(args);
     note_cause(connection, cause);
+    pthread_mutex_lock(&connection->close_lock);
+    connection->is_closed = true;
     nng_stream_close(connection->stream);
+    pthread_mutex_unlock(&connection->close_lock);
     return false;
 }
 
@@ -126,20 +130,30 @@ static bool fail(struct hgd_connection *connection, int err)
     return hgd_connection_close(connection, "%s", is_hang_up ? hung_up : nng_strerror(err));
 }
 
-static nng_duration duration(uint64_t ms)
+/* Closing a stream ends what is under way, but nng 1.5 would never end what is started after. */
+static int perform(struct hgd_connection *connection, void (*start)(nng_stream *, nng_aio *),
+                   nng_aio *aio, nng_iov bytes, uint64_t timeout_ms)
 {
-    return ms ? (nng_duration)ms : NNG_DURATION_INFINITE;
+    nng_aio_set_iov(aio, 1, &bytes);
+    nng_aio_set_timeout(aio, timeout_ms ? (nng_duration)timeout_ms : NNG_DURATION_INFINITE);
+    pthread_mutex_lock(&connection->close_lock);
+    bool is_closed = connection->is_closed;
+    if (!is_closed)
+        start(connection->stream, aio);
+    pthread_mutex_unlock(&connection->close_lock);
+    if (is_closed)
+        return NNG_ECLOSED;
+    nng_aio_wait(aio);
+    return nng_aio_result(aio);
 }
 
 static bool send_raw(struct hgd_connection *connection, const uint8_t *bytes, size_t n_bytes)
 {
     nng_aio *sending = connection->sending;
     for (size_t n_sent = 0; n_sent < n_bytes; n_sent += nng_aio_count(sending)) {
-        nng_aio_set_iov(sending, 1, &(nng_iov){ (void *)(bytes + n_sent), n_bytes - n_sent });
-        nng_aio_set_timeout(sending, duration(connection->limits.blockage_ms));
-        nng_stream_send(connection->stream, sending);
-        nng_aio_wait(sending);
-        int err = nng_aio_result(sending);
+        int err = perform(connection, nng_stream_send, sending,
+                          (nng_iov){ (void *)(bytes + n_sent), n_bytes - n_sent },
+                          connection->limits.blockage_ms);
         if (err == NNG_ETIMEDOUT)
             return hgd_connection_close(connection, "it has read nothing for %g s",
                                         connection->limits.blockage_ms / 1e3);
@@ -167,13 +181,9 @@ static size_t receive_raw(struct hgd_connection *connection, void *bytes, size_t
 
     nng_aio *receiving = connection->receiving;
     int err = NNG_ETIMEDOUT;
-    if (timeout_ms > 0 || !limits->deadline_ns) {
-        nng_aio_set_iov(receiving, 1, &(nng_iov){ bytes, n_bytes });
-        nng_aio_set_timeout(receiving, duration(timeout_ms));
-        nng_stream_recv(connection->stream, receiving);
-        nng_aio_wait(receiving);
-        err = nng_aio_result(receiving);
-    }
+    if (timeout_ms > 0 || !limits->deadline_ns)
+        err = perform(connection, nng_stream_recv, receiving, (nng_iov){ bytes, n_bytes },
+                      timeout_ms);
     if (err == NNG_ETIMEDOUT && limits->deadline_ns)
         return hgd_connection_close(connection, "it has not finished its greeting in time");
     if (err == NNG_ETIMEDOUT)
@@ -259,7 +269,7 @@ struct hgd_connection *hgd_connection_new(nng_stream *stream, SSL_CTX *context, 
         return NULL;
     }
     connection->stream = stream;
-    pthread_mutex_init(&connection->cause_lock, NULL);
+    pthread_mutex_init(&connection->close_lock, NULL);
     pthread_mutex_init(&connection->tls_lock, NULL);
     pthread_mutex_init(&connection->send_lock, NULL);
     (void)nng_stream_set_bool(stream, NNG_OPT_TCP_NODELAY, true);

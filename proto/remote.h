@@ -9,15 +9,15 @@
 enum hgd_remote_type {
     HGD_REMOTE_REQUEST = 1,  /* A Request of proto/request.proto. The first is the hello. */
     HGD_REMOTE_RESPONSE = 2, /* Its Response. */
-    HGD_REMOTE_BEAT = 3,         /* Empty, from either end. */
+    HGD_REMOTE_BEAT = 3,     /* Empty, from either end. */
     /* From the client. */
     HGD_REMOTE_RING = 4,  /* The next bytes of its ring. */
     HGD_REMOTE_WRITE = 5, /* An address in its staging memory, as 64 bits; then the bytes for it. */
     HGD_REMOTE_FETCH = 6, /* A struct hgd_fetch. */
     HGD_REMOTE_WATCH = 7, /* The address of staging memory that kernels print to, as 64 bits. */
     /* From the gateway. */
-    HGD_REMOTE_DATA = 8,    /* A fetch's address, as 64 bits; then its bytes. */
-    HGD_REMOTE_PRINTED = 9, /* A struct hgd_printed; then whole records. */
+    HGD_REMOTE_DATA = 8,     /* A fetch's address, as 64 bits; then its bytes. */
+    HGD_REMOTE_PRINTED = 9,  /* A struct hgd_printed; then whole records. */
     HGD_REMOTE_REPLY = 10,   /* The session's next reply. */
     HGD_REMOTE_CHANGES = 11, /* An array of struct hgd_change, which take effect together. */
     HGD_REMOTE_END = 12,     /* The hipError_t that has ended the session, as 32 bits. */

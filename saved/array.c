@@ -87,8 +87,9 @@ static const char *check_layout(hipgraph_buffer *buffer)
 hipError_t hgd_buffer_check(hipgraph_buffer *buffers, size_t n, struct hgd_reason *why)
 {
     hipgraph_buffer *buffer = &buffers[n - 1];
-    const char *mistake =
-        check_layout(buffer) ?: hgd_buffer_is_named(buffer) ? check_name(buffers, n - 1) : NULL;
+    const char *mistake = check_layout(buffer)
+                              ?: hgd_buffer_is_named(buffer) ? check_name(buffers, n - 1)
+                                                             : NULL;
     if (!mistake)
         return hipSuccess;
     return hgd_fail(why, hipErrorInvalidValue, "buffer %zu ('%.64s') %s", n - 1, buffer->name ?: "",
@@ -205,10 +206,10 @@ size_t hgd_npy_format(const hipgraph_buffer *buffer, char out[static 2 * HGD_ARR
     format_shape(buffer, shape);
     memcpy(out, HGD_NPY_MAGIC "\1", NPY_MAGIC_BYTES + 2);
     size_t start = text_offset(out);
-    size_t end =
-        start + (size_t)sprintf(out + start, "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
-                                types[buffer->type].n_bytes == 1 ? '|' : '<',
-                                types[buffer->type].code, shape);
+    size_t end = start + (size_t)sprintf(out + start,
+                                         "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
+                                         types[buffer->type].n_bytes == 1 ? '|' : '<',
+                                         types[buffer->type].code, shape);
     size_t n_bytes = hgd_align_up(end + 1, NPY_ALIGNMENT);
     memset(out + end, ' ', n_bytes - end);
     out[n_bytes - 1] = '\n';

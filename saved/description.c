@@ -164,9 +164,9 @@ static const struct {
     bool (*holds)(const struct hgd_file *file);
     const char *subject;
 } checks[] = {
-    { blobs_fill_file, "blobs" },  { segments_ascend, "segments" },
-    { contents_fit, "contents" },  { functions_exist, "functions" },
-    { nodes_fit, "nodes" },        { buffers_fit, "inputs and outputs" },
+    { blobs_fill_file, "blobs" }, { segments_ascend, "segments" },
+    { contents_fit, "contents" }, { functions_exist, "functions" },
+    { nodes_fit, "nodes" },       { buffers_fit, "inputs and outputs" },
 };
 
 hipError_t hgd_description_check(struct hgd_file *file, struct hgd_reason *why)

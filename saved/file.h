@@ -1,6 +1,6 @@
-/* Reading and writing .hipgraph files, whose format is in docs/saved-graphs.md. A file may come from
- * anyone: all that proto/saved.proto says of it holds once it is open, and a blob is checked when it
- * is read. A bad file gives hipErrorInvalidImage. */
+/* Reading and writing .hipgraph files, whose format is in docs/saved-graphs.md. A file may come
+ * from anyone: all that proto/saved.proto says of it holds once it is open, and a blob is checked
+ * when it is read. A bad file gives hipErrorInvalidImage. */
 #pragma once
 
 #include "base/ranges.h"
@@ -52,7 +52,8 @@ struct hgd_file_writer {
 
 /* hgd_draft_fini is due in any case. */
 hipError_t hgd_file_begin(struct hgd_file_writer *writer, const char *path, struct hgd_reason *why);
-/* `*out` is the caller's, even after a failure, and is freed as protobuf-c frees what it unpacks. */
+/* `*out` is the caller's, even after a failure, and is freed as protobuf-c frees what it unpacks.
+ */
 hipError_t hgd_file_add(struct hgd_file_writer *writer, const void *bytes, size_t n_bytes,
                         Hgd__Blob **out, struct hgd_reason *why);
 hipError_t hgd_file_end(struct hgd_file_writer *writer, const Hgd__SavedGraph *graph,

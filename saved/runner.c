@@ -70,9 +70,9 @@ static int spawn(hipgraph_job *job, const char *program, int socket)
     for (int i = 0; i < N_FDS; i++) {
         copies[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, HGD_RUNNER_FD_END);
         if (!err)
-            err = copies[i] < 0
-                      ? errno
-                      : posix_spawn_file_actions_adddup2(&actions, copies[i], HGD_RUNNER_SOCKET + i);
+            err = copies[i] < 0 ? errno
+                                : posix_spawn_file_actions_adddup2(&actions, copies[i],
+                                                                   HGD_RUNNER_SOCKET + i);
     }
     char device[16];
     snprintf(device, sizeof device, "%d", job->options.device);

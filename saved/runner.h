@@ -1,6 +1,7 @@
-/* A loaded file, as its user sees it. A file needs its recorded addresses, which a client can ask for
- * only as it connects, and can have only once. So each job is a client of its own: a runner process,
- * which has the inputs and outputs in shared memory. These calls log the cause of a failure. */
+/* A loaded file, as its user sees it. A file needs its recorded addresses, which a client can ask
+ * for only as it connects, and can have only once. So each job is a client of its own: a runner
+ * process, which has the inputs and outputs in shared memory. These calls log the cause of a
+ * failure. */
 #pragma once
 
 #include "saved/file.h"
@@ -53,7 +54,8 @@ struct hipgraph_job {
 
 /* Reads the file's description, and makes room for the inputs and outputs. */
 hipError_t hgd_runner_new(const char *path, hipgraph_job **out);
-hipError_t hgd_runner_start(hipgraph_job *job, const char *program, const hipgraph_options *options);
+hipError_t hgd_runner_start(hipgraph_job *job, const char *program,
+                            const hipgraph_options *options);
 hipError_t hgd_runner_run(hipgraph_job *job, uint64_t n_launches);
 const hipgraph_buffer *hgd_runner_find(const hipgraph_job *job, const char *name);
 /* Accepts NULL. */

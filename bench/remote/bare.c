@@ -55,9 +55,11 @@ static struct end end_new(enum bare_transport transport, bool is_server)
 static nng_tls_config *configure(const struct end *end)
 {
     nng_tls_config *config;
-    check(nng_tls_config_alloc(&config, end->is_server ? NNG_TLS_MODE_SERVER : NNG_TLS_MODE_CLIENT));
+    check(
+        nng_tls_config_alloc(&config, end->is_server ? NNG_TLS_MODE_SERVER : NNG_TLS_MODE_CLIENT));
     if (end->is_server)
-        check(nng_tls_config_own_cert(config, end->files.certificate.text, end->files.key.text, NULL));
+        check(nng_tls_config_own_cert(config, end->files.certificate.text, end->files.key.text,
+                                      NULL));
     else
         check(nng_tls_config_ca_chain(config, end->files.authority.text, NULL)
                   ?: nng_tls_config_server_name(config, HOST));

@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #define N_BYTES (256 * HGD_MIB)
-/* Each row is measured in each pass, so that a disturbance falls on all alike. A pass of a row has a
- * first round, which warms up and is left out. */
+/* Each row is measured in each pass, so that a disturbance falls on all alike. A pass of a row has
+ * a first round, which warms up and is left out. */
 #define N_PASSES 3
 #define N_ROUNDS 3
 #define MAX_ARGS 32
@@ -87,7 +87,8 @@ static bool measure(const struct row *row, const json_t *urls, uint64_t *out_ns)
         _exit(EXIT_FAILURE);
     for (size_t i = 0; i < N_BYTES / sizeof *words; i++)
         words[i] = word_at(i);
-    setenv("HIPGRAPH_URL", json_string_value(json_array_get(urls, row->transport != BARE_TCP)), true);
+    setenv("HIPGRAPH_URL", json_string_value(json_array_get(urls, row->transport != BARE_TCP)),
+           true);
     if (row->kind == hipMemcpyHostToHost)
         bare_measure(row->transport, (uint8_t *)words, N_BYTES, times_ns, HGD_COUNT(times_ns));
     else
@@ -148,8 +149,8 @@ static bool run_tool(const char *output, const char *command, const char *argume
 
 static bool measure_with_daemon(char **options)
 {
-    const char *args[MAX_ARGS] = { "--config", "hipgraphd.conf", "--listen", "tcp://127.0.0.1:0",
-                                   "--listen", "tls+tcp://127.0.0.1:0" };
+    const char *args[MAX_ARGS] = { "--config",          "hipgraphd.conf", "--listen",
+                                   "tcp://127.0.0.1:0", "--listen",       "tls+tcp://127.0.0.1:0" };
     for (size_t n = 6; *options && n < MAX_ARGS - 1;)
         args[n++] = *options++;
     struct hgd_daemon daemon;
@@ -162,7 +163,8 @@ static bool measure_with_daemon(char **options)
     setenv("HIPGRAPH_URL", daemon.address, true);
     setenv("HIPGRAPH_CA_FILE", "ca.crt", true);
     setenv("HIPGRAPH_TOKEN_FILE", "remote.token", true);
-    json_t *status = run_tool("status", "status", "--json") ? json_load_file("status", 0, NULL) : NULL;
+    json_t *status =
+        run_tool("status", "status", "--json") ? json_load_file("status", 0, NULL) : NULL;
     works = measure_all(json_object_get(json_object_get(status, "gateway"), "listen"));
     json_decref(status);
     hgd_daemon_stop(&daemon, SIGTERM);

@@ -156,8 +156,8 @@ static hipError_t reach(const char *url, const struct identity *identity, uint64
     }
 }
 
-hipError_t hgd_greet(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, struct hgd_connection **connection,
-                     Hgd__Response **response)
+hipError_t hgd_greet(const char *url, const Hgd__Hello *hello, uint64_t patience_ns,
+                     struct hgd_connection **connection, Hgd__Response **response)
 {
     struct identity identity = { .hello = hello };
     hipError_t err = hipErrorInvalidValue;

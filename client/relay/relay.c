@@ -115,7 +115,8 @@ static int start(const Hgd__Response *response)
                       ?: hgd_thread_start("hip-send", send_all, NULL);
 }
 
-static hipError_t connect_to(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, int *socket)
+static hipError_t connect_to(const char *url, const Hgd__Hello *hello, uint64_t patience_ns,
+                             int *socket)
 {
     Hgd__Response *response;
     hipError_t err = hgd_greet(url, hello, patience_ns, &connection, &response);

@@ -29,7 +29,8 @@ struct hgd_delivery {
 struct hgd_relay {
     /* Greets the daemon, and says why on stderr if that fails. The socket then holds the response,
      * as a local daemon would have sent it. The others are for after it has succeeded. */
-    hipError_t (*connect)(const char *url, const Hgd__Hello *hello, uint64_t patience_ns, int *socket);
+    hipError_t (*connect)(const char *url, const Hgd__Hello *hello, uint64_t patience_ns,
+                          int *socket);
     /* Sends the source of `copy` to the staging memory at `address`, with no gaps between rows. */
     void (*write)(uint64_t address, const struct hgd_copy_op *copy);
     void (*fetch)(struct hgd_delivery *delivery);

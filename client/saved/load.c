@@ -65,8 +65,9 @@ static hipError_t choose_gpu(struct load *load, int device)
     if (!load->gpu)
         return hgd_fail(load->why, hipErrorInvalidDevice, "there is no device %d", device);
     if (!load->gpu->places_memory)
-        return hgd_fail(load->why, hipErrorNotSupported,
-                        "the device uses plain allocations, so it cannot give the file's addresses");
+        return hgd_fail(
+            load->why, hipErrorNotSupported,
+            "the device uses plain allocations, so it cannot give the file's addresses");
     hgd_gpu_set_current(load->gpu);
     return hipSuccess;
 }
@@ -93,9 +94,9 @@ static hipError_t open_module(struct load *load, size_t index)
     const Hgd__Blob *blob = graph->modules[index]->code;
     void *code;
     struct hgd_image *image = NULL;
-    hipError_t err = hgd_file_read(load->file, blob, &code, load->why)
-                         ?: hgd_image_open(code, blob->n_bytes, load->gpu->props.gcnArchName,
-                                           &image, load->why);
+    hipError_t err =
+        hgd_file_read(load->file, blob, &code, load->why)
+            ?: hgd_image_open(code, blob->n_bytes, load->gpu->props.gcnArchName, &image, load->why);
     /* That has also shown that the code ends within the blob. */
     err = err ?: hipModuleLoadData(&load->modules[index], code);
     for (size_t i = 0; i < graph->n_functions && !err; i++)
@@ -210,9 +211,12 @@ static hipError_t add_node(struct load *load, size_t index)
     op.device = load->gpu->ordinal;
     struct hgd_params *params = NULL;
     struct hgd_hip_node *node;
-    hipError_t err = op.kind == HGD_OP_KERNEL ? adapt_kernel(load, &saved->op.kernel, &op) : hipSuccess;
+    hipError_t err =
+        op.kind == HGD_OP_KERNEL ? adapt_kernel(load, &saved->op.kernel, &op) : hipSuccess;
     err = err ?: hgd_params_from_op(&op, &params);
-    err = err ?: hgd_hip_graph_add(hgd_hip_graph_get(load->graph), params, deps, saved->n_deps, &node);
+    err = err
+              ?: hgd_hip_graph_add(hgd_hip_graph_get(load->graph), params, deps, saved->n_deps,
+                                   &node);
     if (!err)
         load->nodes[index] = node->handle;
     hgd_params_unref(params);
@@ -232,8 +236,8 @@ hipError_t hgd_load(const struct hgd_file *file, int device,
         .functions = (hipFunction_t *)calloc(graph->n_functions + 1, sizeof *load.functions),
         .nodes = (hipGraphNode_t *)calloc(graph->n_nodes + 1, sizeof *load.nodes),
     };
-    hipError_t err = load.modules && load.functions && load.nodes ? want_addresses(&load)
-                                                                  : hipErrorOutOfMemory;
+    hipError_t err =
+        load.modules && load.functions && load.nodes ? want_addresses(&load) : hipErrorOutOfMemory;
     err = err ?: HGD_API(choose_gpu(&load, device)) ?: hipGraphCreate(&load.graph, 0);
     /* Whether the device can run it is known before any of its memory is sent. */
     for (size_t i = 0; i < graph->n_modules && !err; i++)

@@ -1,5 +1,5 @@
-/* hipgraph_save. What only the library knows is copied out under the lock, and memory is then read as
- * a program would read it. */
+/* hipgraph_save. What only the library knows is copied out under the lock, and memory is then read
+ * as a program would read it. */
 #include "base/log.h"
 #include "client/api.h"
 #include "client/capture.h"
@@ -415,7 +415,8 @@ hipError_t hipgraph_save(hipGraph_t graph, const char *path, const hipgraph_buff
     hipError_t err = save_init(&save, buffers, n_buffers) ?: HGD_API(note_graph(&save, graph));
     err = err ?: write_all(&save, path, flags);
     if (err)
-        hgd_log("cannot save %s: %s", path, *save.why.text ? save.why.text : hipGetErrorString(err));
+        hgd_log("cannot save %s: %s", path,
+                *save.why.text ? save.why.text : hipGetErrorString(err));
     save_fini(&save);
     return hgd_api_return(err);
 }

@@ -54,8 +54,8 @@ static hipError_t map_memory(struct hgd_reason *why)
 static hipError_t move(unsigned role)
 {
     bool is_input = role == HIPGRAPH_INPUT;
-    struct hgd_runner_news news = { .stage = is_input ? HGD_RUNNER_UPLOADING
-                                                      : HGD_RUNNER_DOWNLOADING };
+    struct hgd_runner_news news = { .stage =
+                                        is_input ? HGD_RUNNER_UPLOADING : HGD_RUNNER_DOWNLOADING };
     const hipgraph_buffer *end = file->buffers + file->graph->n_buffers;
     for (const hipgraph_buffer *buffer = file->buffers; buffer < end; buffer++)
         news.n_bytes += buffer->roles & role ? buffer->n_bytes : 0;

@@ -81,7 +81,7 @@ START_TEST(wrong_token_is_refused_and_no_token_is_logged)
     unsetenv("HIPGRAPH_TOKEN_FILE");
     expect_refusal("set HIPGRAPH_TOKEN_FILE");
     token[16] = '\0';
-    ck_assert_ptr_null(strstr(site_expect_log("no tenant has its token"), token));
+    ck_assert_ptr_null(strstr(site_expect_log("no tenant has the token"), token));
     free(token);
     finish();
 }
@@ -240,7 +240,8 @@ static const Hgd__Response *ask(Hgd__Request request)
     ck_assert(hgd_connection_send_message(peer, HGD_REMOTE_REQUEST, &request.base));
     for (struct hgd_frame frame;;) {
         ck_assert(hgd_connection_receive(peer, &frame, sizeof frame) &&
-                  frame.n_bytes <= sizeof bytes && hgd_connection_receive(peer, bytes, frame.n_bytes));
+                  frame.n_bytes <= sizeof bytes &&
+                  hgd_connection_receive(peer, bytes, frame.n_bytes));
         if (frame.type == HGD_REMOTE_RESPONSE)
             return hgd__response__unpack(NULL, frame.n_bytes, bytes);
     }
@@ -361,7 +362,8 @@ static void never_read(void)
     command.submit = &submit;
     uint8_t bytes[64];
     struct hgd_frame frame = { HGD_FRAME_COMMAND, (uint32_t)hgd__command__pack(&command, bytes) };
-    ck_assert(hgd_connection_send(peer, HGD_REMOTE_RING, &frame, sizeof frame, bytes, frame.n_bytes));
+    ck_assert(
+        hgd_connection_send(peer, HGD_REMOTE_RING, &frame, sizeof frame, bytes, frame.n_bytes));
     while (hgd_connection_send(peer, HGD_REMOTE_BEAT, NULL, 0, NULL, 0))
         usleep(100000);
     site_expect_log("it has read nothing for " TIMEOUT " s");
@@ -458,11 +460,26 @@ START_TEST(link_cut_in_a_download_ends_that_session)
 }
 END_TEST
 
+static void use_closed_connection(void)
+{
+    connect_by_hand(site_tcp_port);
+    hgd_connection_close(peer, "the test is done with it");
+    ck_assert(!hgd_connection_send(peer, HGD_REMOTE_BEAT, NULL, 0, NULL, 0));
+    ck_assert(!hgd_connection_receive(peer, &(char){ 0 }, 1));
+}
+
+START_TEST(closed_connection_blocks_no_one)
+{
+    run_peer(use_closed_connection);
+}
+END_TEST
+
 static void lose_gateway(void)
 {
     prepare_transfer();
     kill((pid_t)site_number("gateway", "pid"), SIGKILL);
-    ck_hip_eq(hipMemcpy(host, device, TRANSFER_BYTES, hipMemcpyDeviceToHost), hipErrorDeinitialized);
+    ck_hip_eq(hipMemcpy(host, device, TRANSFER_BYTES, hipMemcpyDeviceToHost),
+              hipErrorDeinitialized);
 }
 
 START_TEST(killed_gateway_comes_back_on_its_port)
@@ -479,8 +496,10 @@ END_TEST
 RIG_UNIT_MAIN(wrong_token_is_refused_and_no_token_is_logged, untrusted_certificate_is_refused,
               wrong_host_name_is_refused, wrong_address_is_refused, expired_certificate_is_refused,
               client_certificates_can_be_required, credentials_are_private_and_are_kept,
-              plain_tcp_is_for_loopback, wrong_scheme_is_named, version_mismatch_names_both_versions,
-              oversized_or_misplaced_frame_ends_that_connection, stranger_gets_few_bytes_and_seconds,
-              reader_that_stalls_is_cut_off, reader_that_is_only_slow_gets_its_data,
-              silent_peer_is_found_by_both_ends, link_cut_in_an_upload_ends_that_session,
-              link_cut_in_a_download_ends_that_session, killed_gateway_comes_back_on_its_port)
+              plain_tcp_is_for_loopback, wrong_scheme_is_named,
+              version_mismatch_names_both_versions,
+              oversized_or_misplaced_frame_ends_that_connection,
+              stranger_gets_few_bytes_and_seconds, reader_that_stalls_is_cut_off,
+              reader_that_is_only_slow_gets_its_data, silent_peer_is_found_by_both_ends,
+              link_cut_in_an_upload_ends_that_session, link_cut_in_a_download_ends_that_session,
+              closed_connection_blocks_no_one, killed_gateway_comes_back_on_its_port)

@@ -1,5 +1,5 @@
-/* What a network client can count on while all goes well. Each client is a child, so that it is gone
- * when the daemon is checked for leftovers. */
+/* What a network client can count on while all goes well. Each client is a child, so that it is
+ * gone when the daemon is checked for leftovers. */
 #include "tests/api/remote/site.h"
 
 #include <stdio.h>
@@ -64,8 +64,8 @@ static void run_job_at_a_distance(void)
         launch(&remote_count, count, stream);
         hipStreamCaptureStatus status;
         size_t n_deps;
-        ck_hip(hipStreamGetCaptureInfo_v2(stream, &status, NULL, NULL, &(const hipGraphNode_t *){ 0 },
-                                          &n_deps));
+        ck_hip(hipStreamGetCaptureInfo_v2(stream, &status, NULL, NULL,
+                                          &(const hipGraphNode_t *){ 0 }, &n_deps));
         ck_assert(status == hipStreamCaptureStatusActive && n_deps == 1);
     }
     hipGraph_t graph;

@@ -139,9 +139,9 @@ START_TEST(only_needed_memory_is_saved)
     begin();
     void *unrelated;
     void *scratch;
-    ck_hip(hipMalloc(&unrelated, 16 * HGD_MIB - 1024));
+    ck_hip(hipMalloc(&unrelated, 16 * HGD_MIB - 1000));
     ck_hip(hipMalloc(&scratch, 16 * HGD_MIB));
-    ck_hip(hipMemset(unrelated, 1, 16 * HGD_MIB - 1024));
+    ck_hip(hipMemset(unrelated, 1, 16 * HGD_MIB - 1000));
     ck_hip(hipMemset(scratch, 1, 16 * HGD_MIB));
     add_gather((int *[]){ scratch, on_device(&(int){ 5 }, sizeof(int)) }, 2);
 
@@ -176,8 +176,8 @@ START_TEST(pointer_across_two_pieces_of_a_buffer_is_found)
     begin();
     char *large;
     int *target;
-    ck_hip(hipMalloc((void **)&large, 16 * HGD_MIB - 1024));
-    ck_hip(hipMalloc((void **)&target, 16 * HGD_MIB - 1024));
+    ck_hip(hipMalloc((void **)&large, 16 * HGD_MIB - 1000));
+    ck_hip(hipMalloc((void **)&target, 16 * HGD_MIB - 1000));
     ck_hip(hipMemsetD32(target, 8, 1));
     ck_hip(hipMemcpy(large + 8 * HGD_MIB - 3, (void *)&target, sizeof target, hipMemcpyDefault));
     void *list = on_device(&(uint64_t){ 0 }, sizeof target);
@@ -185,7 +185,9 @@ START_TEST(pointer_across_two_pieces_of_a_buffer_is_found)
     ck_hip(hipGraphAddMemcpyNode1D(&copy, graph, NULL, 0, list, large + 8 * HGD_MIB - 3,
                                    sizeof target, hipMemcpyDefault));
     hipKernelNodeParams params = {
-        .func = (void *)&saved_gather, .gridDim = one, .blockDim = one,
+        .func = (void *)&saved_gather,
+        .gridDim = one,
+        .blockDim = one,
         .kernelParams = (void *[]){ (void *)&result, (void *)&list, &(int){ 1 } },
     };
     ck_hip(hipGraphAddKernelNode(&(hipGraphNode_t){ 0 }, graph, &copy, 1, &params));

@@ -133,12 +133,18 @@ START_TEST(wrong_arguments_are_named)
 {
     const char *path = begin();
     static const char *const cases[][3] = {
-        { "--in", "z=x", "no input named 'z'" },     { "--out", "x=z", "no output named 'x'" },
-        { "--in", "x=x", "given twice" },            { "--out", "count=y", "has that path" },
-        { "--in", "x", "NAME=PATH" },                { "--repeat", "0", "from 1 on" },
-        { "--repeat", "-1", "from 1 on" },           { "--device", "99", "no device 99" },
-        { "--out", "count=no/z", "No such file" },   { "--out", "count=.", "Is a directory" },
-        { "--out", "count=/dev/full", "No space" },  { "--on", "x", "no such option" },
+        { "--in", "z=x", "no input named 'z'" },
+        { "--out", "x=z", "no output named 'x'" },
+        { "--in", "x=x", "given twice" },
+        { "--out", "count=y", "has that path" },
+        { "--in", "x", "NAME=PATH" },
+        { "--repeat", "0", "from 1 on" },
+        { "--repeat", "-1", "from 1 on" },
+        { "--device", "99", "no device 99" },
+        { "--out", "count=no/z", "No such file" },
+        { "--out", "count=.", "Is a directory" },
+        { "--out", "count=/dev/full", "No space" },
+        { "--on", "x", "no such option" },
     };
     for (size_t i = 0; i < HGD_COUNT(cases); i++) {
         HIPGRAPH("submit", path, "--in", "x=x", "--out", "y=y", cases[i][0], cases[i][1]);
@@ -175,7 +181,8 @@ START_TEST(truncated_or_altered_file_is_named)
         const char *cause;
     } changes[] = {
         { 0, "not a .hipgraph file" },
-        { offsetof(struct hgd_file_header, version), "version 3, and this program reads version 1" },
+        { offsetof(struct hgd_file_header, version),
+          "version 3, and this program reads version 1" },
         { sizeof *header + 1000, "checksum" },
         { header->description_offset - 1, "checksum" },
         { n_bytes - 1, "checksum" },
@@ -252,8 +259,14 @@ START_TEST(inspect_describes_and_draws)
     HIPGRAPH("inspect", rig_path(SAMPLE_FIXTURE));
     expect_success();
     static const char *const facts[] = {
-        "version 1", "input    x: int32 (4, 64), 1024 bytes", "output   count: uint32 (1,)",
-        "kernel 3, copy 1, memset 1", "x86-64", "sm_", "kernel  apply_stages", "value   scale",
+        "version 1",
+        "input    x: int32 (4, 64), 1024 bytes",
+        "output   count: uint32 (1,)",
+        "kernel 3, copy 1, memset 1",
+        "x86-64",
+        "sm_",
+        "kernel  apply_stages",
+        "value   scale",
     };
     for (size_t i = 0; i < HGD_COUNT(facts); i++)
         ck_contains(output.out, facts[i]);

@@ -51,7 +51,8 @@ static void take(struct queue *queue)
 static struct chunk *due(struct queue *queue)
 {
     struct chunk *chunk = &queue->chunks[queue->n_out % N_CHUNKS];
-    bool is_due = queue->n_out < queue->n_in && !queue->way->is_held && chunk->due_ns <= hgd_now_ns();
+    bool is_due =
+        queue->n_out < queue->n_in && !queue->way->is_held && chunk->due_ns <= hgd_now_ns();
     return is_due ? chunk : NULL;
 }
 
@@ -62,8 +63,8 @@ static bool deliver(struct queue *queue, struct chunk *chunk)
     if (chunk->n_bytes == 0 || (way->cut_at_bytes && way->n_bytes >= way->cut_at_bytes))
         return false;
     way->n_hops = chunk->n_hops;
-    ssize_t n = send(queue->to, chunk->bytes + chunk->n_sent, (size_t)(chunk->n_bytes - chunk->n_sent),
-                     MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t n = send(queue->to, chunk->bytes + chunk->n_sent,
+                     (size_t)(chunk->n_bytes - chunk->n_sent), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (n < 0)
         return errno == EAGAIN;
     way->n_bytes += (uint64_t)n;

@@ -39,8 +39,8 @@ static json_t *local_status(void)
 
 void site_start(const char *const *options)
 {
-    const char *args[16] = { "--config", "hipgraphd.conf", "--listen", "tcp://127.0.0.1:0",
-                             "--listen", "tls+tcp://127.0.0.1:0" };
+    const char *args[16] = { "--config",          "hipgraphd.conf", "--listen",
+                             "tcp://127.0.0.1:0", "--listen",       "tls+tcp://127.0.0.1:0" };
     for (size_t n = 6; options && *options && n + 1 < HGD_COUNT(args);)
         args[n++] = *options++;
     int own = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);

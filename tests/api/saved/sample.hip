@@ -102,7 +102,13 @@ int main(int argc, char **argv)
     CHECK(hipGraphAddChildGraphNode(&node, graph, nullptr, 0, child));
 
     const hipgraph_buffer buffers[] = {
-        { "x", HIPGRAPH_INPUT, host_x, n_bytes, HIPGRAPH_INT32, 2, { SAMPLE_ROWS, SAMPLE_COLUMNS } },
+        { "x",
+          HIPGRAPH_INPUT,
+          host_x,
+          n_bytes,
+          HIPGRAPH_INT32,
+          2,
+          { SAMPLE_ROWS, SAMPLE_COLUMNS } },
         { "y", HIPGRAPH_OUTPUT, y, n_bytes, HIPGRAPH_FLOAT32, 2, { SAMPLE_ROWS, SAMPLE_COLUMNS } },
         { "count", HIPGRAPH_OUTPUT, count, sizeof *count, HIPGRAPH_UINT32 },
     };
