@@ -38,7 +38,7 @@ __device__ volatile long long quotients;
 
 __global__ void check_division(int *failed_line, int zero, int minus_one, int least)
 {
-    quotients = 7 / zero + 7u % unsigned(zero) + 7ll / zero + least / minus_one + least % minus_one;
+    quotients = 7 / zero + 7u % unsigned(zero) + 7LL / zero + least / minus_one + least % minus_one;
     EXPECT(7 / minus_one == -7 && zero / minus_one == 0 && least / (minus_one - 1) == 1 << 30);
 }
 
