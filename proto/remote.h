@@ -7,9 +7,9 @@
 /* The first two numbers never change, so that any two versions can tell each other that they
  * differ. */
 enum hgd_remote_type {
-    HGD_REMOTE_REQUEST = 1, /* A Request of proto/request.proto. The first is the hello. */
-    HGD_REMOTE_RESPONSE,    /* Its Response. */
-    HGD_REMOTE_BEAT = 3,    /* Empty, from either end. */
+    HGD_REMOTE_REQUEST = 1,  /* A Request of proto/request.proto. The first is the hello. */
+    HGD_REMOTE_RESPONSE = 2, /* Its Response. */
+    HGD_REMOTE_BEAT = 3,     /* Empty, from either end. */
     /* From the client. */
     HGD_REMOTE_RING = 4,  /* The next bytes of its ring. */
     HGD_REMOTE_WRITE = 5, /* An address in its staging memory, as 64 bits; then the bytes for it. */
