@@ -83,11 +83,15 @@ static hipError_t read_npy_header(FILE *file, const hipgraph_buffer *buffer, str
     static char header[HGD_MAX_NPY_HEADER_BYTES + 1];
     memset(header, 0, sizeof header);
     size_t n_bytes = 0;
-    size_t n = fread(header, 1, HGD_NPY_START_BYTES, file);
+    const size_t n = HGD_NPY_START_BYTES;
+    bool is_whole = fread(header, 1, n, file) == n;
     hipError_t err = hgd_npy_measure((uint8_t *)header, &n_bytes, why);
-    if (!err && (n < HGD_NPY_START_BYTES || fread(header + n, 1, n_bytes - n, file) != n_bytes - n))
-        err = hgd_fail(why, hipErrorInvalidValue, "its .npy header is truncated");
-    return err ?: hgd_npy_check(header, buffer, why);
+    if (err)
+        return err;
+    if (is_whole && fread(header + n, 1, n_bytes - n, file) == n_bytes - n)
+        return hgd_npy_check(header, buffer, why);
+    hgd_fail(why, hipErrorInvalidValue, "its .npy header is truncated");
+    return hipErrorInvalidValue;
 }
 
 static hipError_t read_data(FILE *file, const hipgraph_buffer *buffer, struct hgd_reason *why)

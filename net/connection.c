@@ -1,5 +1,5 @@
-/* nng's own TLS passes 16 KiB at a time between its threads, and its engine encrypts one block at a
- * time. So OpenSSL works here on buffers, in the caller's thread, and nng moves those. */
+/* nng's own TLS is many times slower than its TCP, for the reasons in docs/remote.md. So OpenSSL
+ * works here on buffers, in the caller's thread, and nng moves those. */
 #include "net/connection.h"
 
 #include <openssl/err.h>

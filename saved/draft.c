@@ -62,7 +62,7 @@ int hgd_draft_open(struct hgd_draft *draft, const char *path)
     if (access(DESCRIPTORS, X_OK) == 0)
         draft->fd = open(folder_of(draft, folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
     int err = draft->fd < 0 ? give_name(draft) : 0;
-    if (!err && exists)
+    if (draft->fd >= 0 && exists)
         (void)fchmod(draft->fd, old.st_mode & ACCESSPERMS);
     return err;
 }

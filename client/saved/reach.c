@@ -88,7 +88,8 @@ static void keep(struct hgd_reach *reach, struct hgd_area *area)
     do {
         area->is_kept = true;
         reach->kept[reach->n_kept++] = area;
-    } while (++area < reach->areas + reach->n_areas && continues(area - 1));
+        area++;
+    } while (area < reach->areas + reach->n_areas && continues(area - 1));
 }
 
 void hgd_reach_keep_all(struct hgd_reach *reach)
