@@ -31,6 +31,7 @@ struct hgd_vendor {
     uint32_t max_pitched_element_size;
     /* Updating a kernel node costs memory until the graph is destroyed. */
     bool leaks_on_update;
+    size_t max_nodes; /* In one of its graphs, or 0 for no limit. */
 
     const char *(*error_name)(hipError_t code);
     /* Optional: makes the device's context. */

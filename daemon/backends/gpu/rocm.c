@@ -206,6 +206,7 @@ static const struct hgd_vendor vendor = {
     .max_pitch = INT32_MAX - 1,
     .max_pitched_element_size = 1,
     .leaks_on_update = true,
+    .max_nodes = 8192, /* It walks a graph by recursion, and a long chain overflows the stack. */
     .error_name = error_name,
     .enter = enter,
     .enable_peer = enable_peer,
