@@ -27,10 +27,11 @@ endfunction()
 # The runtime stays in a folder that the loader does not search, so it cannot shadow ROCm's.
 hgd_component(client hipgraph-client hipgraph "run HIP programs through hipgraphd")
 add_dependencies(manual-hipgraph.1 hipgraph-bench) # The page has the help of each command.
-install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/hipgraph" DESTINATION lib COMPONENT client)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/hipgraph" DESTINATION lib COMPONENT client
+  PATTERN hipgraph-runner PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
+                                      WORLD_READ WORLD_EXECUTE)
 install(TARGETS hipgraph-self-test DESTINATION bin COMPONENT client)
-file(GLOB headers ../client/hipgraph.h ../include/hipgraph.h)
-install(FILES ${headers} DESTINATION include COMPONENT client)
+install(FILES ../include/hipgraph.h DESTINATION include COMPONENT client)
 configure_file(hipgraph.pc.in hipgraph.pc @ONLY)
 install(FILES "${here}/hipgraph.pc" DESTINATION lib/pkgconfig COMPONENT client)
 include(CMakePackageConfigHelpers)
