@@ -9,5 +9,6 @@ set_source_files_properties(kernels.S PROPERTIES
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hipgraph-bench ${sources} kernels.S)
-target_link_libraries(hipgraph-bench PRIVATE
+set_source_files_properties(openmp.c PROPERTIES COMPILE_OPTIONS "-fopenmp;-O3;-msse4.2")
+target_link_libraries(hipgraph-bench PRIVATE -fopenmp
   hgd_transformer hgd_code hgd_launcher PkgConfig::jansson m ${CMAKE_DL_LIBS})

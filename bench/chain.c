@@ -3,9 +3,13 @@
 #include "bench/runtime.h"
 #include "bench/stir.h"
 #include "bench/workload.h"
+#include "code/image.h"
+
+#include <string.h>
 
 #define N_BLOCKS 4
 #define N_THREADS 128
+#define GRINDING_TURNS 2500
 
 /* Whatever any number of launches do to the word: word * factor + term. So the host follows a whole
  * chain in one step, and adds nothing to a round's time. */
@@ -16,6 +20,7 @@ struct effect {
 static struct {
     hipFunction_t kernel;
     void *word;
+    unsigned n_blocks, n_threads;
     uint32_t n_cycles, expected;
     uint32_t salt; /* Of the latest launch; it never repeats. */
     struct effect effect;
@@ -47,7 +52,7 @@ static void launch_chain(const struct hgd_job *job)
     begin_chain();
     for (unsigned i = 0; i < job->n_nodes; i++) {
         next_salt();
-        hgd_runtime_launch(chain.kernel, N_BLOCKS, N_THREADS, args);
+        hgd_runtime_launch(chain.kernel, chain.n_blocks, chain.n_threads, args);
     }
 }
 
@@ -60,10 +65,19 @@ static hipGraph_t capture_chain(const struct hgd_job *job)
 
 static void prepare(const struct hgd_job *job)
 {
-    chain.kernel = hgd_runtime_kernel("step");
+    chain.kernel = hgd_runtime_kernel(job->n_waves > 0 ? "grind" : "step");
+    chain.n_blocks = N_BLOCKS;
+    chain.n_threads = N_THREADS;
     chain.n_cycles = (uint64_t)job->kernel_ns * hgd_setup.device.clock_khz / HGD_NS_PER_MS;
+    if (job->n_waves > 0) {
+        /* A GPU's compute unit holds two such blocks at once. */
+        bool on_cpu = strcmp(hgd_setup.device.target, HGD_CPU_TARGET) == 0;
+        chain.n_blocks = 2 * hgd_setup.device.n_units * job->n_waves;
+        chain.n_threads = on_cpu ? 32 : 1024;
+        chain.n_cycles = GRINDING_TURNS;
+    }
     chain.expected = hgd_member_index + 1;
-    HGD_CALL(hipMalloc, &chain.word, sizeof chain.expected);
+    HGD_CALL(hipMalloc, &chain.word, 2 * sizeof chain.expected);
     HGD_CALL(hipMemsetD32Async, chain.word, (int)chain.expected, 1, hgd_runtime.stream);
     hgd_runtime_wait();
 }

@@ -73,10 +73,12 @@ __attribute__((format(printf, 2, 3))) static bool fail(struct hgd_crew *crew, co
     return false;
 }
 
-static bool collect(struct hgd_crew *crew, size_t first, uint64_t task_ns)
+bool hgd_crew_collect(struct hgd_crew *crew, size_t first, size_t end, uint64_t task_ns)
 {
+    if (crew->error[0])
+        return false;
     int timeout_ms = PATIENCE_MS + (int)(task_ns / HGD_NS_PER_MS);
-    for (size_t i = first; i < crew->members.n_pids; i++) {
+    for (size_t i = first; i < end; i++) {
         struct pollfd readable = { .fd = crew->sockets[i], .events = POLLIN };
         struct reply reply;
         if (hgd_interruption || poll(&readable, 1, timeout_ms) <= 0)
@@ -138,17 +140,24 @@ bool hgd_crew_resize(struct hgd_crew *crew, size_t n_members)
     while (crew->members.n_pids < n_members)
         if (!add_member(crew))
             return false;
-    return collect(crew, first, 0);
+    return hgd_crew_collect(crew, first, crew->members.n_pids, 0);
+}
+
+bool hgd_crew_send(struct hgd_crew *crew, size_t first, size_t end, struct hgd_task task)
+{
+    if (crew->error[0])
+        return false;
+    for (size_t i = first; i < end; i++)
+        if (send(crew->sockets[i], &task, sizeof task, MSG_NOSIGNAL) < 0)
+            return fail(crew, "client %zu died", i + 1);
+    return true;
 }
 
 bool hgd_crew_run(struct hgd_crew *crew, size_t first, struct hgd_task task)
 {
-    if (crew->error[0])
-        return false;
-    for (size_t i = first; i < crew->members.n_pids; i++)
-        if (send(crew->sockets[i], &task, sizeof task, MSG_NOSIGNAL) < 0)
-            return fail(crew, "client %zu died", i + 1);
-    return collect(crew, first, task.end_ns - task.start_ns);
+    size_t end = crew->members.n_pids;
+    return hgd_crew_send(crew, first, end, task) &&
+           hgd_crew_collect(crew, first, end, task.end_ns - task.start_ns);
 }
 
 void hgd_crew_stop(struct hgd_crew *crew)

@@ -30,6 +30,9 @@ struct hgd_crew {
 bool hgd_crew_resize(struct hgd_crew *crew, size_t n_members);
 /* Has every member from `first` on run the task, all at once, and waits for them. */
 bool hgd_crew_run(struct hgd_crew *crew, size_t first, struct hgd_task task);
+/* The same in two steps, for the members from `first` up to `end`. */
+bool hgd_crew_send(struct hgd_crew *crew, size_t first, size_t end, struct hgd_task task);
+bool hgd_crew_collect(struct hgd_crew *crew, size_t first, size_t end, uint64_t task_ns);
 /* Ends the members and the server, and forgets the error. */
 void hgd_crew_stop(struct hgd_crew *crew);
 

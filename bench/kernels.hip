@@ -17,6 +17,18 @@ extern "C" __global__ void step(uint32_t *word, uint32_t salt, uint32_t n_cycles
         *word = HGD_STIR(before, salt);
 }
 
+// The same, but every thread works, so that it takes longer if it gets less of the device.
+extern "C" __global__ void grind(uint32_t *word, uint32_t salt, uint32_t n_turns)
+{
+    uint32_t grist = threadIdx.x + n_turns;
+    for (uint32_t i = 0; i < n_turns; i++)
+        grist = grist * grist + salt;
+    if (grist == 0) // So that a compiler cannot leave the work out.
+        word[1] = salt;
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *word = HGD_STIR(*word, salt);
+}
+
 // Streams through memory, with a thread for each word.
 extern "C" __global__ void sweep(uint32_t *words, uint32_t salt)
 {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "bench/measure.h"
 #include "bench/report.h"
+#include "code/image.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -36,7 +37,7 @@ static void print_help(void)
          "\n"
          "A NAME is all, a suite such as sharing, or one measure:\n");
     for (size_t i = 0; i < hgd_n_measures; i++)
-        printf("  %-22s %s\n", hgd_measures[i].name, hgd_measures[i].title);
+        printf("  %-26s %s\n", hgd_measures[i].name, hgd_measures[i].title);
 }
 
 static double parse_number(const char *option, double least, double most, bool whole)
@@ -127,7 +128,8 @@ static bool is_asked(const struct hgd_measure *measure, unsigned n_clients)
     for (int i = 0; i < asked.n_names; i++)
         named |= matches(asked.names[i], measure);
     for (const unsigned *n = measure->clients; *n; n++)
-        counted |= n_clients == (*n > 1 && asked.n_clients ? asked.n_clients : *n);
+        counted |= n_clients ==
+                   (*n > 1 && asked.n_clients && !measure->job.neighbour ? asked.n_clients : *n);
     return named && counted;
 }
 
@@ -137,6 +139,9 @@ static bool run_measure(struct hgd_crew *crew, const struct hgd_measure *measure
     if (isatty(STDERR_FILENO))
         hgd_log("%s: %s with %u", crew->peer->name, measure->name, n_clients);
     hgd_report_select(measure->name, n_clients, measure->title, crew->peer->name);
+    if (hgd_setup.tenancy != measure->tenancy && crew->started)
+        hgd_crew_stop(crew);
+    hgd_setup.tenancy = measure->tenancy;
     measure->method(crew, n_clients, &measure->job);
     if (!crew->error[0])
         return true;
@@ -146,13 +151,26 @@ static bool run_measure(struct hgd_crew *crew, const struct hgd_measure *measure
     return false;
 }
 
+static bool applies(const struct hgd_measure *measure, const struct hgd_peer *peer)
+{
+    bool is_ours = peer == &hgd_peers[HGD_PEER_HIPGRAPH];
+    const struct hgd_tenancy *tenancy = measure->tenancy;
+    if (measure->on_cpu && strcmp(hgd_setup.device.target, HGD_CPU_TARGET) != 0)
+        return false;
+    if (tenancy && tenancy->is_over_mps && is_ours)
+        return !asked.alone && hgd_peers[HGD_PEER_MPS].available();
+    if (tenancy && tenancy->mps_variables[0] && peer == &hgd_peers[HGD_PEER_NATIVE])
+        return false;
+    return is_ours || !measure->alone;
+}
+
 /* In order of size, so that the crew only grows. */
 static bool run_measures(struct hgd_crew *crew)
 {
-    bool ok = true, is_ours = crew->peer == &hgd_peers[HGD_PEER_HIPGRAPH];
+    bool ok = true;
     for (unsigned n_clients = 1; n_clients <= HGD_MAX_MEMBERS; n_clients++)
         for (size_t i = 0; i < hgd_n_measures && !hgd_interruption; i++)
-            if (is_asked(&hgd_measures[i], n_clients) && (is_ours || !hgd_measures[i].alone))
+            if (is_asked(&hgd_measures[i], n_clients) && applies(&hgd_measures[i], crew->peer))
                 ok &= run_measure(crew, &hgd_measures[i], n_clients);
     hgd_crew_stop(crew);
     return ok;
@@ -190,7 +208,7 @@ int main(int argc, char **argv)
 {
     parse(argc, argv);
     hgd_process_init();
-    if (!hgd_method_init() || !make_folder()) {
+    if (!hgd_board_init() || !make_folder()) {
         hgd_log("cannot make the benchmark's temporary files: %s", strerror(errno));
         return 1;
     }

@@ -2,14 +2,16 @@
 
 #include "base/log.h"
 #include "base/util.h"
-#include "bench/process.h"
+#include "bench/crew.h"
 #include "bench/runtime.h"
 #include "cli/launcher.h"
 
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_OPTIONS 64
 #define MPS_CONTROL "nvidia-cuda-mps-control"
 
 struct hgd_setup hgd_setup;
@@ -21,28 +23,87 @@ static bool always(void)
     return true;
 }
 
+static bool start_mps(void);
+static void stop_mps(void);
+
+static bool is_over_mps(void)
+{
+    return hgd_setup.tenancy && hgd_setup.tenancy->is_over_mps;
+}
+
+static size_t own_tenant(void)
+{
+    return hgd_member_index >= hgd_setup.tenancy->n_first;
+}
+
+static bool write_settings(const char *path)
+{
+    const struct hgd_tenancy *tenancy = hgd_setup.tenancy;
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return false;
+    fprintf(file, "[daemon]\n%s\n", tenancy->daemon ?: "");
+    for (int i = 0; i < 2; i++)
+        fprintf(file, "[tenant %d]\nlisten = \"%s/%d\"\n%s\n", i, hgd_setup.folder, i,
+                tenancy->settings[i] ?: "");
+    return fclose(file) == 0;
+}
+
 static bool start_daemon(void)
 {
+    char path[sizeof hgd_setup.folder + sizeof "/settings"];
+    snprintf(path, sizeof path, "%s/settings", hgd_setup.folder);
+    const char *options[MAX_OPTIONS] = { "--config", path };
+    size_t n = hgd_setup.tenancy ? 2 : 0;
+    for (const char *const *option = hgd_setup.daemon_options; *option && n < MAX_OPTIONS - 1;)
+        options[n++] = *option++;
+    options[n] = NULL;
+    if ((hgd_setup.tenancy && !write_settings(path)) || (is_over_mps() && !start_mps()))
+        return false;
     char *program = hgd_path_beside("hipgraphd");
-    int failure = hgd_daemon_start(&own_daemon, program, hgd_setup.daemon_options);
+    int failure = hgd_daemon_start(&own_daemon, program, options);
     free(program);
     return !failure;
 }
 
 static void stop_daemon(void)
 {
-    if (own_daemon.pid <= 0)
-        return;
-    hgd_daemon_stop(&own_daemon, SIGTERM);
-    hgd_daemon_remove_folder(&own_daemon);
+    if (own_daemon.pid > 0) {
+        hgd_daemon_stop(&own_daemon, SIGTERM);
+        hgd_daemon_remove_folder(&own_daemon);
+    }
+    if (is_over_mps())
+        stop_mps();
 }
 
 static void open_hipgraph(void)
 {
+    char address[sizeof hgd_setup.folder + sizeof "/0"];
+    if (hgd_setup.tenancy)
+        snprintf(address, sizeof address, "%s/%zu", hgd_setup.folder, own_tenant());
+    setenv("HIPGRAPH_URL", hgd_setup.tenancy ? address : own_daemon.address, 1);
     char *library = hgd_path_beside("../lib/hipgraph/libamdhip64.so.6");
-    setenv("HIPGRAPH_URL", own_daemon.address, 1);
     hgd_runtime_open_hip(library);
     free(library);
+}
+
+pid_t hgd_peer_worker_of(pid_t client)
+{
+    static char text[1 << 16];
+    char *program = hgd_path_beside("hipgraph");
+    setenv("HIPGRAPH_URL", own_daemon.address, 1);
+    bool ran = hgd_process_run((const char *[]){ program, "status", "--json", NULL }, "", text,
+                               sizeof text);
+    free(program);
+    json_t *status = ran ? json_loads(text, 0, NULL) : NULL;
+    pid_t worker = 0;
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(status, "clients"), i, entry)
+        if (json_integer_value(json_object_get(entry, "pid")) == client)
+            worker = (pid_t)json_integer_value(json_object_get(entry, "worker"));
+    json_decref(status);
+    return worker;
 }
 
 static bool on_nvidia(void)
@@ -90,6 +151,8 @@ static void stop_mps(void)
 
 static void open_mps(void)
 {
+    if (hgd_setup.tenancy && hgd_setup.tenancy->mps_variables[own_tenant()])
+        putenv((char *)hgd_setup.tenancy->mps_variables[own_tenant()]);
     hgd_runtime_open_cuda(hgd_setup.device.target, true);
 }
 

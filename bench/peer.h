@@ -3,18 +3,29 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
+
+/* Two tenants: the first clients are of the first, and the rest of the second. */
+struct hgd_tenancy {
+    const char *daemon, *settings[2]; /* Lines of their sections. */
+    const char *mps_variables[2];     /* What comes closest under MPS, as NAME=VALUE. */
+    size_t n_first;
+    bool is_over_mps; /* The daemon's workers are MPS's clients. */
+};
 
 /* What every peer and client knows. Clients inherit it. */
 struct hgd_setup {
     char folder[PATH_MAX];             /* Private, for MPS's pipes and logs. */
     const char *const *daemon_options; /* Ends with NULL. */
+    const struct hgd_tenancy *tenancy; /* Or NULL. */
     unsigned n_trials;
     uint64_t trial_ns;
     /* As the daemon describes it. Every peer's kernels count cycles of this one clock rate. */
     struct hgd_device_facts {
         char name[256], target[256];
-        unsigned clock_khz;
+        unsigned clock_khz, n_units;
     } device;
 };
 extern struct hgd_setup hgd_setup;
@@ -37,6 +48,9 @@ enum {
     HGD_PEER_COUNT
 };
 extern const struct hgd_peer hgd_peers[HGD_PEER_COUNT];
+
+/* The worker of our daemon that serves this client, or 0. */
+pid_t hgd_peer_worker_of(pid_t client);
 
 /* Memory in use on all NVIDIA GPUs, by the driver's own account. NAN on another kind of device. */
 double hgd_peer_gpu_memory_mib(void);

@@ -10,6 +10,9 @@ struct hgd_job {
     unsigned n_nodes, kernel_ns;
     size_t n_bytes;
     bool pinned;
+    /* If not 0, a chain's kernels fill the device, for so many turns of about 50 us. */
+    unsigned n_waves;
+    const struct hgd_job *neighbour;
 };
 
 struct hgd_workload {
@@ -27,6 +30,8 @@ struct hgd_workload {
 extern const struct hgd_workload hgd_replay, hgd_plain, hgd_call, hgd_capture;
 /* A graph of `n_nodes` kernels that each stream through `n_bytes`. */
 extern const struct hgd_workload hgd_sweep;
+/* The same loop, in the client under OpenMP. */
+extern const struct hgd_workload hgd_openmp;
 /* Copies of `n_bytes`. */
 extern const struct hgd_workload hgd_upload, hgd_download;
 /* One token of a small transformer. */

@@ -35,6 +35,7 @@ struct hgd_backend_options {
     unsigned n_cpu_devices;
     const char *rocm_library; /* NULL for the usual places. */
     bool plain_memory;        /* Report places_memory as false, whatever the device can do. */
+    bool spins;               /* Threads may spin briefly before they sleep. */
     /* Callable from any thread, and cheap while the dispatcher is awake. */
     void (*wake)(void);
 };

@@ -47,6 +47,7 @@ static const char usage[] =
     "  --rocm-library PATH  ROCm's own libamdhip64, if it is not in a usual place\n"
     "  --plain-memory       let the driver choose device addresses\n"
     "  --arena START[,SIZE] the addresses to give out (default 0x200000000000,40T)\n"
+    "  --spin WORD          whether waits spin a while if there are cores for it (default yes)\n"
     "  --spare-worker WORD  whether one waits to take over after a fault (default yes)\n"
     "  --max-workers N      how many there may be at once, besides the spare (default 256)\n"
     "  --kernel-timeout S   stop work that shows no progress for S seconds; 0 is for never\n"

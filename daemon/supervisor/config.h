@@ -75,7 +75,7 @@ struct hgd_config {
     char *rocm_library; /* NULL for the usual places. */
     bool plain_memory;
     struct hgd_range arena;
-    bool has_spare;
+    bool spins, has_spare;
     uint64_t max_workers;
     uint64_t kernel_timeout_ms, idle_timeout_ms; /* 0 for none. */
     uint64_t stop_timeout_ms;

@@ -246,6 +246,7 @@ static int send_start(int socket)
         hgd_machine ? hgd_machine->backend : (char *)hgd_backend_names[hgd_config.backend];
     start.n_cpu_devices = (uint32_t)hgd_config.n_cpu_devices;
     start.rocm_library = hgd_config.rocm_library ?: start.rocm_library;
+    start.spins = hgd_config.spins;
     start.plain_memory = hgd_config.plain_memory;
     start.kernel_timeout_ms = hgd_config.kernel_timeout_ms;
     Hgd__Order order = HGD__ORDER__INIT;

@@ -25,6 +25,7 @@
 
 const struct hgd_backend *hgd_backend;
 uint64_t hgd_pass_ns;
+bool hgd_loop_spins;
 
 static unsigned n_cores;
 static atomic_bool asleep;
@@ -60,6 +61,8 @@ void hgd_loop_wake(void)
 
 uint32_t hgd_loop_spin_ns(size_t n_spinners)
 {
+    if (!hgd_loop_spins)
+        return 0;
     if (hgd_backend->wakes)
         return 2 * n_spinners < n_cores ? CPU_SPIN_NS : 0;
     return n_spinners < n_cores ? GPU_SPIN_NS : 0;

@@ -10,6 +10,7 @@
 extern const struct hgd_backend *hgd_backend;
 /* The time at which the current pass began. */
 extern uint64_t hgd_pass_ns;
+extern bool hgd_loop_spins;
 
 /* Returns 0 or negative errno. */
 int hgd_loop_init(void);

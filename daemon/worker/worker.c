@@ -27,8 +27,10 @@ static hipError_t start_backend(const Hgd__Start *start, struct hgd_reason *why)
         .n_cpu_devices = start->n_cpu_devices,
         .rocm_library = *start->rocm_library ? start->rocm_library : NULL,
         .plain_memory = start->plain_memory,
+        .spins = start->spins,
         .wake = hgd_loop_wake,
     };
+    hgd_loop_spins = start->spins;
     hgd_kernel_timeout_ns = start->kernel_timeout_ms * HGD_NS_PER_MS;
     bool any = strcmp(start->backend, "auto") == 0;
     hipError_t err = hipErrorNoDevice;

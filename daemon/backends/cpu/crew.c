@@ -96,7 +96,7 @@ static bool serve(void)
 static bool spin_for(const _Atomic uint32_t *word, uint32_t value)
 {
     for (uint64_t end_ns = hgd_now_ns() + SPIN_NS; *word != value; sched_yield())
-        if (hgd_now_ns() >= end_ns)
+        if (!hgd_cpu_options->spins || hgd_now_ns() >= end_ns)
             return false;
     return true;
 }
@@ -180,7 +180,7 @@ static void recruit_and_unlock(int64_t n_pieces)
     int64_t n = HGD_MIN(n_pieces, (int64_t)hgd_cpu_n_cores - n_running);
     if (n <= 0)
         pthread_mutex_unlock(&lock);
-    while (n > 0 && call_and_unlock() && --n > 0)
+    for (; n > 0 && call_and_unlock() && n > 1; n--)
         pthread_mutex_lock(&lock);
 }
 
