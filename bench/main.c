@@ -164,14 +164,24 @@ static bool applies(const struct hgd_measure *measure, const struct hgd_peer *pe
     return is_ours || !measure->alone;
 }
 
+/* 0 for those that can use the crew as it is, and 1 for those that start the daemon anew. */
+static int round_of(const struct hgd_measure *measure)
+{
+    return measure->tenancy || measure->method == hgd_method_growth ||
+           measure->method == hgd_method_scale;
+}
+
 /* In order of size, so that the crew only grows. */
 static bool run_measures(struct hgd_crew *crew)
 {
     bool ok = true;
-    for (unsigned n_clients = 1; n_clients <= HGD_MAX_MEMBERS; n_clients++)
-        for (size_t i = 0; i < hgd_n_measures && !hgd_interruption; i++)
-            if (is_asked(&hgd_measures[i], n_clients) && applies(&hgd_measures[i], crew->peer))
-                ok &= run_measure(crew, &hgd_measures[i], n_clients);
+    for (int round = 0; round <= 1; round++)
+        for (unsigned n_clients = 1; n_clients <= HGD_MAX_MEMBERS; n_clients++)
+            for (const struct hgd_measure *measure = hgd_measures;
+                 measure < hgd_measures + hgd_n_measures && !hgd_interruption; measure++)
+                if (round_of(measure) == round && is_asked(measure, n_clients) &&
+                    applies(measure, crew->peer))
+                    ok &= run_measure(crew, measure, n_clients);
     hgd_crew_stop(crew);
     return ok;
 }

@@ -36,7 +36,7 @@ static const struct hgd_tenancy in_two = {
 #define FAULT(name, title, method) \
     { "faults." name, "an idle client's 1 GiB and graph, after " title, method, { 3 }, \
       .job = { &hgd_replay, .n_nodes = 2, .neighbour = JOB(&hgd_replay, .n_nodes = 2) }, \
-      .alone = true, .tenancy = TENANCY(.n_first = 2) }
+      .alone = true, .tenancy = TENANCY(.n_first = 2, .has_spare = true) }
 #define PER_CLIENT .settings = { NULL, "pool = per-client" }
 
 const struct hgd_measure hgd_measures[] = {
@@ -101,7 +101,7 @@ const struct hgd_measure hgd_measures[] = {
       hgd_method_churn, { 2 },
       .job = { &hgd_replay, .n_nodes = 32, .kernel_ns = 5000,
                .neighbour = JOB(&hgd_replay, .n_nodes = 1, .kernel_ns = 200000000) },
-      .alone = true },
+      .alone = true, .tenancy = TENANCY(.settings = { ONE_POOL, ONE_POOL }, .n_first = 1) },
 
     FAULT("access", "a neighbour's illegal access", hgd_method_fault),
     FAULT("kill", "SIGKILL of its worker", hgd_method_kill),

@@ -27,7 +27,11 @@ bool hgd_method_survey(struct hgd_crew *crew)
         return false;
     hgd_setup.device = hgd_board->device;
     /* This member knows too little of the device to stay. */
-    return hgd_crew_resize(crew, 0);
+    static const struct hgd_job first = { &hgd_replay, .n_nodes = 1 };
+    if (!hgd_all_run(crew, hgd_task_whole_job, &first) || !hgd_crew_resize(crew, 0))
+        return false;
+    hgd_peer_await_spare();
+    return true;
 }
 
 static void run_trial(struct hgd_crew *crew, const struct hgd_job *job,

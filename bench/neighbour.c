@@ -7,8 +7,6 @@
 #include <unistd.h>
 
 #define SHARE_LENGTH_FACTOR 3
-/* The spare starts half a second after the last worker was taken, and then opens the device. */
-#define SPARE_READY_S 3
 #define BUSY_NS HGD_NS_PER_S
 #define HEAD_START_US 100000
 
@@ -116,7 +114,7 @@ static void lose_worker(struct hgd_crew *crew, const struct hgd_job *job, bool b
         !hgd_all_run(crew, hgd_task_prepare, job) || !hgd_all_run(crew, hgd_task_one_round, job))
         return;
     pid_t worker = hgd_peer_worker_of(crew->members.pids[0]);
-    sleep(SPARE_READY_S);
+    hgd_peer_await_spare();
     hgd_crew_send(crew, 2, 3, hgd_timed_task(crew, job, BUSY_NS));
     usleep(HEAD_START_US);
 

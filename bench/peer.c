@@ -5,13 +5,17 @@
 #include "bench/crew.h"
 #include "bench/runtime.h"
 #include "cli/launcher.h"
+#include "code/image.h"
 
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_OPTIONS 64
+#define CPU_SPARE_US 600000
+#define GPU_SPARE_US 3000000
 #define MPS_CONTROL "nvidia-cuda-mps-control"
 
 struct hgd_setup hgd_setup;
@@ -42,7 +46,7 @@ static bool write_settings(const char *path)
     FILE *file = fopen(path, "we");
     if (!file)
         return false;
-    fprintf(file, "[daemon]\n%s\n", tenancy->daemon ?: "");
+    fprintf(file, "[daemon]\nspare-worker = %d\n%s\n", tenancy->has_spare, tenancy->daemon ?: "");
     for (int i = 0; i < 2; i++)
         fprintf(file, "[tenant %d]\nlisten = \"%s/%d\"\n%s\n", i, hgd_setup.folder, i,
                 tenancy->settings[i] ?: "");
@@ -109,6 +113,12 @@ pid_t hgd_peer_worker_of(pid_t client)
 static bool on_nvidia(void)
 {
     return strncmp(hgd_setup.device.target, "sm_", strlen("sm_")) == 0;
+}
+
+void hgd_peer_await_spare(void)
+{
+    bool on_cpu = strcmp(hgd_setup.device.target, HGD_CPU_TARGET) == 0;
+    usleep(on_cpu ? CPU_SPARE_US : GPU_SPARE_US);
 }
 
 /* Our own folder keeps clients away from an MPS that the machine may already run. */

@@ -12,6 +12,7 @@ struct hgd_tenancy {
     const char *daemon, *settings[2]; /* Lines of their sections. */
     const char *mps_variables[2];     /* What comes closest under MPS, as NAME=VALUE. */
     size_t n_first;
+    bool has_spare;   /* Its start would disturb the first second's figures. */
     bool is_over_mps; /* The daemon's workers are MPS's clients. */
 };
 
@@ -49,6 +50,8 @@ enum {
 };
 extern const struct hgd_peer hgd_peers[HGD_PEER_COUNT];
 
+/* Gives our daemon's spare worker, which starts after the first client, the time that it needs. */
+void hgd_peer_await_spare(void);
 /* The worker of our daemon that serves this client, or 0. */
 pid_t hgd_peer_worker_of(pid_t client);
 

@@ -289,11 +289,6 @@ hipError_t hipFreeAsync(void *pointer, hipStream_t stream)
 static hipError_t get_info(size_t *n_free, size_t *n_total)
 {
     struct hgd_gpu *gpu = hgd_gpu_current();
-    if (n_total)
-        *n_total = gpu->props.totalGlobalMem;
-    if (!n_free)
-        return hipSuccess;
-
     hgd_later_run();
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_FREE_BYTES;
@@ -303,7 +298,11 @@ static hipError_t get_info(size_t *n_free, size_t *n_total)
     if (err)
         return err;
     uint64_t n_bytes = response->n_bytes + hgd_heap_n_spare_bytes(gpu);
-    *n_free = HGD_MIN(n_bytes, gpu->props.totalGlobalMem);
+    gpu->props.totalGlobalMem = response->n_total_bytes; /* A reload may have changed the limit. */
+    if (n_total)
+        *n_total = gpu->props.totalGlobalMem;
+    if (n_free)
+        *n_free = HGD_MIN(n_bytes, gpu->props.totalGlobalMem);
     hgd__response__free_unpacked(response, NULL);
     return hipSuccess;
 }

@@ -36,6 +36,7 @@ hipError_t hgd_gpus_init(void)
         gpus[i] = (struct hgd_gpu){ .ordinal = device->ordinal,
                                     .peers = device->peers,
                                     .n_peers = device->n_peers,
+                                    .capacity_bytes = device->capacity_bytes,
                                     .wall_clock_khz = device->wall_clock_khz,
                                     .places_memory = device->places_memory };
         memcpy(&gpus[i].props, device->props.data, HGD_MIN(device->props.len, sizeof gpus->props));

@@ -9,6 +9,7 @@ struct hgd_gpu {
     int id;           /* The program's number for it, after HIP_VISIBLE_DEVICES. */
     uint32_t ordinal; /* The daemon's, which operations and requests carry. */
     hipDeviceProp_t props;
+    uint64_t capacity_bytes; /* The properties have the tenant's limit, which a reload can raise. */
     uint32_t wall_clock_khz;
     bool places_memory;
     const uint32_t *peers; /* The ordinals of those whose memory it reaches. */

@@ -170,7 +170,7 @@ static hipError_t free_allocation(struct hgd_allocation *allocation, struct hgd_
 
 hipError_t hgd_graph_memory_new(struct hgd_gpu *gpu, size_t n_bytes, struct hgd_graph_memory **out)
 {
-    if (n_bytes > gpu->props.totalGlobalMem)
+    if (n_bytes > gpu->capacity_bytes)
         return hipErrorOutOfMemory;
     struct pool *pool;
     struct hgd_graph_block *block;

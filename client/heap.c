@@ -126,7 +126,7 @@ static uint64_t capacity(const struct hgd_gpu *gpu)
 {
     static struct sysinfo machine;
     if (gpu)
-        return gpu->props.totalGlobalMem;
+        return gpu->capacity_bytes;
     if (machine.totalram == 0 && sysinfo(&machine) < 0)
         return INT64_MAX;
     return (uint64_t)machine.totalram * machine.mem_unit;

@@ -268,7 +268,7 @@ static hipError_t allocate(void **out, size_t n_bytes, struct pool *pool, hipStr
     hipError_t err = pool ? hipSuccess : current_pool(stream->gpu, &pool);
     if (err || n_bytes == 0)
         return err;
-    if (n_bytes > pool->gpu->props.totalGlobalMem)
+    if (n_bytes > pool->gpu->capacity_bytes)
         return hipErrorOutOfMemory;
     if (stream->cursor.capture)
         return hgd_capture_alloc(stream, pool->gpu, n_bytes, out);

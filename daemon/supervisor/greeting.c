@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 
 #define RESERVED_AHEAD_BYTES (16 * HGD_GIB)
-#define MAX_WANTED 64
 #define NO_RESOURCES "the daemon has no memory or descriptors left"
 
 static void turn_away(struct hgd_peer *client, hipError_t err, const char *reason)
@@ -31,6 +30,7 @@ static Hgd__Device *show(const struct hgd_peer *client, uint32_t ordinal, struct
 {
     out->message = *hgd_machine->devices[ordinal];
     hgd_device_props(&out->message, &out->props);
+    out->message.capacity_bytes = out->props.totalGlobalMem;
     uint64_t quota = client->tenant->grants.limits[HGD_LIMIT_MEMORY];
     out->props.totalGlobalMem = HGD_MIN(out->props.totalGlobalMem, quota);
     out->message.props = (ProtobufCBinaryData){ sizeof out->props, (uint8_t *)&out->props };
@@ -117,7 +117,7 @@ static bool make_session(struct hgd_peer *client)
 /* Memory cannot move, so a client whose addresses are taken gets a book and a worker to itself. */
 static const char *find_place(struct hgd_peer *client, const Hgd__Hello *hello)
 {
-    if (hello->n_wanted > MAX_WANTED)
+    if (hello->n_wanted > HGD_MAX_WANTED)
         return "it wants too many ranges of addresses";
     const char *why = NO_RESOURCES;
     for (int alone = 0; alone <= 1; alone++) {

@@ -304,7 +304,10 @@ static hipError_t provide(struct memory *memory, const Hgd__CreateMemory *wish, 
         return hipErrorInvalidValue;
     if (wish->unmapped && !memory->is_placed)
         return hipErrorNotSupported;
-    if (wish->host && wish->n_bytes / page > (uint64_t)sysconf(_SC_PHYS_PAGES))
+    hipDeviceProp_t props;
+    hgd_device_props(hgd_machine->devices[wish->device], &props);
+    if (wish->n_bytes >
+        (wish->host ? page * (uint64_t)sysconf(_SC_PHYS_PAGES) : props.totalGlobalMem))
         return hipErrorOutOfMemory;
 
     if (wish->host && fds->n > 0) {
@@ -522,8 +525,11 @@ static void on_gauged(struct hgd_peer *client, const Hgd__Report *report, struct
     (void)fds;
     uint64_t quota = client->tenant->grants.limits[HGD_LIMIT_MEMORY];
     uint64_t n_used = client->tenant->devices[client->order.message.free_bytes].n_bytes;
+    hipDeviceProp_t props;
+    hgd_device_props(hgd_machine->devices[client->order.message.free_bytes], &props);
     Hgd__Response response = HGD__RESPONSE__INIT;
     response.error = report->error;
+    response.n_total_bytes = HGD_MIN(props.totalGlobalMem, quota);
     response.n_bytes = HGD_MIN(report->n_bytes, quota - HGD_MIN(n_used, quota));
     hgd_peer_respond(client, &response, NULL);
 }

@@ -10,6 +10,7 @@
 #include "daemon/supervisor/setting.h"
 #include "daemon/supervisor/spare.h"
 #include "daemon/worker/worker.h"
+#include "proto/pulse.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -17,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define WORKER_FLAG "--worker"
@@ -80,7 +82,7 @@ static void lose(struct hgd_process *worker, const char *reason)
     worker->pool = NULL;
     hgd_echo_flush(worker->echo);
     uv_close((uv_handle_t *)&worker->poll, on_closed);
-    close(worker->socket);
+    shutdown(worker->socket, SHUT_RDWR);
     if (!is_stopping && !worker->has_exited)
         uv_process_kill(&worker->child, SIGKILL);
 
@@ -127,6 +129,7 @@ static int take_report(struct hgd_process *worker)
     if (err)
         return err;
     if (!worker->findings) {
+        worker->pulse = fds.n > 0 ? hgd_pulse_watch(fds.fd[0], worker->socket) : NULL;
         hgd_fds_close(&fds);
         take_findings(worker, report);
         return 0;
@@ -208,6 +211,8 @@ static void on_exited(uv_process_t *child, int64_t status, int signal)
     lose(worker, "the daemon's worker has ended");
     hgd_handover_note_exit(worker);
     hgd_echo_free(worker->echo);
+    hgd_pulse_free(worker->pulse);
+    close(worker->socket);
     LIST_REMOVE(worker, link);
     uv_close((uv_handle_t *)child, on_closed);
 }

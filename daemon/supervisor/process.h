@@ -33,6 +33,7 @@ struct hgd_process {
     int socket;
     int n_handles;
     struct hgd_echo *echo;
+    struct hgd_pulse *pulse;
     uint64_t started_ms;
     struct hgd_pool *pool; /* NULL for the spare, until a pool adopts it, and once it is lost. */
     char pool_name[sizeof((struct hgd_pool *)NULL)->name];

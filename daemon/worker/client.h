@@ -33,6 +33,7 @@ struct hgd_inbox {
     bool is_watched, is_paused;
     bool awaits_resume;
     uint64_t active_ns;
+    uint64_t backlog_ns; /* The last pass that left frames for the next. */
     uint32_t spin_ns;
     TAILQ_ENTRY(hgd_client) link;
 };

@@ -188,6 +188,8 @@ static void serve(struct hgd_client *client)
         hgd_client_touch(client);
     }
     inbox->active_ns = hgd_pass_ns;
+    if (!hgd_ring_is_empty(&inbox->reader))
+        inbox->backlog_ns = hgd_pass_ns;
     uint32_t spin_ns = hgd_loop_spin_ns(n_watched + 1);
     if (inbox->spin_ns != spin_ns) {
         inbox->spin_ns = spin_ns;

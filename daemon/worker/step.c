@@ -26,6 +26,7 @@ static void post_first(struct hgd_client *client, uint32_t index)
     /* Partner: the client's thread for this channel. */
     atomic_store_explicit(&mailbox->n_posted, ++channel->n_posted, memory_order_release);
     hgd_bell_ring(&mailbox->bell);
+    hgd_bell_ring(&client->session->bell); /* The gateway listens only to this one. */
 }
 
 static void start_host_step(struct hgd_task *task)

@@ -64,6 +64,7 @@ static void submit(struct hgd_track *track, struct hgd_task *task)
         hgd_client_fail(task->client, err, "its work could not be launched");
     }
     track->n_submitted++;
+    track->fed_ns = hgd_pass_ns;
     track->n_queued++;
     track->n_kernels += task->n_kernels;
     tally_of(track)->n_kernels += task->n_kernels;
@@ -357,14 +358,27 @@ void hgd_tracks_settle(void)
         charge_time(track);
 }
 
+/* A signal costs a GPU's driver half as much as a launch. While a client's launches keep coming,
+ * the next pass can do it. */
+static bool expects_more(const struct hgd_track *track)
+{
+    return track->fed_ns == hgd_pass_ns && !hgd_backend->wakes &&
+           track->client->inbox.backlog_ns == hgd_pass_ns &&
+           TAILQ_LAST(&track->tasks, hgd_task_list)->type->shares_signal;
+}
+
 void hgd_tracks_signal(void)
 {
     if (!owes_signals)
         return;
     owes_signals = false;
     struct hgd_track *track;
-    TAILQ_FOREACH(track, &busy, link)
-        signal_end(track);
+    TAILQ_FOREACH(track, &busy, link) {
+        if (expects_more(track))
+            owes_signals = true;
+        else
+            signal_end(track);
+    }
 }
 
 bool hgd_tracks_are_busy(void)

@@ -17,6 +17,7 @@ struct hgd_track {
     struct hgd_task_list tasks;
     uint32_t n_queued, n_kernels; /* Device work among those, and its kernels. */
     uint32_t width;               /* Of the widest, since it was last idle. */
+    uint64_t fed_ns;              /* The last pass that submitted to it. */
     uint64_t checked_ns;          /* When it last showed signs of life, */
     uint64_t progressed_ns;       /* and when it last began or ended some work. */
     uint64_t split_ns;            /* Its device's, when its client was last charged. */

@@ -10,6 +10,7 @@
 #include "daemon/worker/unit.h"
 #include "proto/packet.h"
 #include "proto/protocol.h"
+#include "proto/pulse.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -80,7 +81,9 @@ static hipError_t report_devices(void)
         report.backend = (char *)hgd_backend->name;
         report.devices = list;
         report.n_devices = n;
-        hgd_order_report(&report, -1);
+        struct hgd_fds pulse = { { hgd_pulse_start() }, 1 };
+        hgd_order_report(&report, pulse.fd[0]);
+        hgd_fds_close(&pulse);
     }
     free(peers);
     free((void *)list);

@@ -4,9 +4,10 @@ if(HGD_SANITIZE)
   return()
 endif()
 
-# hgd_fuzz(NAME [SOURCES GLOB...] [GENERATED FILE...] SEEDS FOLDER...) builds NAME.c with what it tests.
+# hgd_fuzz(NAME [SOURCES GLOB...] [GENERATED FILE...] [FLAGS FLAG...] [OPTIONS OPTION...]
+#   SEEDS FOLDER...) builds NAME.c with what it tests.
 function(hgd_fuzz name)
-  cmake_parse_arguments(fuzz "" "" "SOURCES;GENERATED;SEEDS" ${ARGN})
+  cmake_parse_arguments(fuzz "" "" "SOURCES;GENERATED;SEEDS;FLAGS;OPTIONS" ${ARGN})
   list(TRANSFORM fuzz_SOURCES PREPEND "${PROJECT_SOURCE_DIR}/")
   file(GLOB files CONFIGURE_DEPENDS ${fuzz_SOURCES} "${PROJECT_SOURCE_DIR}/code/*.[ch]"
     "${PROJECT_SOURCE_DIR}/base/util.[ch]" ${name}.c)
@@ -17,19 +18,28 @@ function(hgd_fuzz name)
             -D_GNU_SOURCE -D__HIP_PLATFORM_AMD__ "-I${PROJECT_SOURCE_DIR}"
             -isystem "${PROJECT_BINARY_DIR}/generated" -isystem "${HGD_HIP_ROOT}/include"
             ${code_libraries_CFLAGS} ${msgpack_CFLAGS} ${sources} ${code_libraries_LDFLAGS}
-            ${msgpack_LDFLAGS} ${protobuf_c_LDFLAGS} ${sodium_LDFLAGS} -o ${name})
+            ${msgpack_LDFLAGS} ${protobuf_c_LDFLAGS} ${sodium_LDFLAGS} ${fuzz_FLAGS} -o ${name})
   add_custom_target(fuzz-${name} ALL DEPENDS ${name})
   add_test(NAME fuzz-${name} COMMAND sh -c
     "rm -rf $0.found && mkdir $0.found && ./$0 -seed=1 -runs=30000 -verbosity=0 $0.found \"$@\""
-    ${name} ${fuzz_SEEDS} "${CMAKE_CURRENT_SOURCE_DIR}/${name}")
+    ${name} ${fuzz_OPTIONS} ${fuzz_SEEDS})
 endfunction()
 
-hgd_fuzz(image SEEDS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/code")
+hgd_fuzz(image SEEDS "${CMAKE_CURRENT_SOURCE_DIR}/image" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/code")
 add_dependencies(fuzz-image code-samples)
 hgd_fuzz(saved SOURCES saved/[adf]*.[ch] graph/*.[ch] proto/arena.[ch]
   GENERATED "${PROJECT_BINARY_DIR}/generated/proto/command.pb-c.c"
             "${PROJECT_BINARY_DIR}/generated/proto/saved.pb-c.c"
-  SEEDS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/saved")
+  SEEDS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/saved" "${CMAKE_CURRENT_SOURCE_DIR}/saved")
+
+# These two make their own seed, in the last folder that they are given.
+set(worker SOURCES tests/fuzz/worker/*.[ch] daemon/worker/*.[ch] graph/*.[ch] proto/*.[ch] base/*.[ch]
+  GENERATED "${PROJECT_BINARY_DIR}/generated/proto/command.pb-c.c"
+            "${PROJECT_BINARY_DIR}/generated/proto/order.pb-c.c"
+            "${PROJECT_BINARY_DIR}/generated/proto/request.pb-c.c"
+  OPTIONS -runs=5000 -close_fd_mask=2 FLAGS ${libuv_LDFLAGS})
+hgd_fuzz(commands ${worker})
+hgd_fuzz(ring ${worker} -DFUZZ_RING)
 
 # Never built: it tells editors and clang-tidy how the sources are compiled.
-add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL image.c saved.c)
+add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL image.c saved.c worker/device.c worker/main.c worker/seed.c)

@@ -48,16 +48,22 @@ static json_int_t number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-uint64_t rig_usage(const char *counter)
+int64_t rig_client_number(pid_t pid, const char *key)
 {
     json_t *status = rig_status();
     json_int_t value = -1;
     size_t i;
     json_t *client;
     json_array_foreach(json_object_get(status, "clients"), i, client)
-        if (number(client, "pid") == getpid() && json_object_get(client, counter))
-            value = number(client, counter);
+        if (number(client, "pid") == pid && json_object_get(client, key))
+            value = number(client, key);
     json_decref(status);
+    return value;
+}
+
+uint64_t rig_usage(const char *counter)
+{
+    int64_t value = rig_client_number(getpid(), counter);
     ck_assert_msg(value >= 0, "this process is no client, or has no counter '%s'", counter);
     return (uint64_t)value;
 }
@@ -111,8 +117,9 @@ static int count_descriptors(pid_t pid, const char *part)
     int n = 0;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char name[256] = "";
-        n += readlinkat(dirfd(folder), entry->d_name, name, sizeof name - 1) > 0 &&
-             strstr(name, part);
+        char link[PATH_MAX];
+        snprintf(link, sizeof link, "%s/%s", path, entry->d_name);
+        n += readlink(link, name, sizeof name - 1) > 0 && strstr(name, part);
     }
     if (folder)
         closedir(folder);

@@ -116,7 +116,7 @@ const char *rig_stderr_end(void)
 {
     dup2(real_stderr, STDERR_FILENO);
     close(real_stderr);
-    size_t n_bytes = (size_t)lseek(collected, 0, SEEK_END) + 1;
+    size_t n_bytes = (size_t)HGD_MAX(lseek(collected, 0, SEEK_END), 0) + 1;
     char *text = (char *)keep(malloc(n_bytes));
     read_and_close(collected, text, n_bytes);
     return text;

@@ -11,6 +11,7 @@
 #include <check.h>
 #include <hip/hip_runtime_api.h>
 #include <jansson.h>
+#include <string.h>
 #include <sys/types.h>
 
 /* The tests of RIG_MAIN share one daemon, which ends with rig_stop's checks. */
@@ -32,6 +33,12 @@ int rig_main(const TTest *const *tests, size_t n_tests, bool with_daemon);
         if (rig_got != rig_expected)                                                               \
             ck_abort_msg("%s gave %s, not %s", #call, hipGetErrorName(rig_got),                    \
                          hipGetErrorName(rig_expected));                                           \
+    } while (0)
+
+#define ck_has(text, part)                                                                         \
+    do {                                                                                           \
+        const char *rig_text = (text);                                                             \
+        ck_assert_msg(strstr(rig_text, part), "no '%s' in: %.2000s", part, rig_text);              \
     } while (0)
 
 /* Waits for something that has no event to wait on, and fails if it does not come. */
@@ -68,6 +75,9 @@ json_t *rig_status(void);
  * "commands", "command_bytes", "graph_launches", "kernels" or "busy_ns". Commands count once the
  * worker has read them, so synchronize first. */
 uint64_t rig_usage(const char *counter);
+
+/* The same of any client, or -1 if there is none. */
+int64_t rig_client_number(pid_t pid, const char *key);
 
 /* A number from the status by its place, as in rig_number("workers", 0, "pid"), or -1 if there is
  * none. A NULL `list` means the top level. */
