@@ -285,8 +285,8 @@ hipError_t hgd_exec_launch(struct hgd_client *client, uint32_t handle, uint32_t 
 hipError_t hgd_exec_destroy(struct hgd_client *client, uint32_t handle)
 {
     struct hgd_exec *exec = exec_get(client, handle);
-    if (!exec) /* It may have gone with the last worker. */
-        return client->is_inherited ? hipSuccess : hipErrorInvalidHandle;
+    if (!exec) /* It may have been refused, or have gone with the last worker. */
+        return hipSuccess;
     client->execs[handle] = (struct hgd_exec_slot){ 0 };
     exec_unref(exec);
     return hipSuccess;
