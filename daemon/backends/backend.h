@@ -135,7 +135,8 @@ struct hgd_backend {
     /* A lane lasts as long as its device. */
     hipError_t (*lane_new)(struct hgd_device *dev, enum hgd_priority priority,
                            struct hgd_lane **out);
-    /* Queues a kernel, copy or fill. `op` is borrowed for the call only. */
+    /* Queues a kernel, copy or fill. `op` is borrowed for the call only. It may not start before
+     * the next signal. */
     hipError_t (*submit)(struct hgd_lane *lane, const struct hgd_op *op);
     /* Queues a mark: once the work before it has ended and its writes are visible to the host and
      * to other lanes, `progress` gives `value`. Progress starts at 0, and reading it is a load. */

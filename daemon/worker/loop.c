@@ -12,11 +12,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* A busy dispatcher looks at its descriptors this often, or where system calls are slow, so that
- * it spends this fraction of its time on that. */
-#define MIN_IO_INTERVAL_NS (20 * HGD_NS_PER_US)
-#define MAX_IO_INTERVAL_NS (250 * HGD_NS_PER_US)
-#define IO_DIVISOR 64
+/* A busy dispatcher looks at its descriptors this often. */
+#define IO_INTERVAL_NS (20 * HGD_NS_PER_US)
 /* Waking costs about 50 us, which is little beside a wait this long. */
 #define GPU_SPIN_NS (2 * HGD_NS_PER_MS)
 /* While a GPU is at work, a nap that ends late would show in its client's time. */
@@ -111,27 +108,12 @@ static bool rest(uint64_t idle_ns)
     return worked;
 }
 
-/* Returns how long to go without another look. A look that found something took longer, and more
- * may follow it, so then that is not long. */
-static uint64_t look_at_descriptors(void)
-{
-    static uint64_t least_ns = UINT64_MAX;
-    uint64_t start_ns = hgd_now_ns();
-    uv_run(uv_default_loop(), UV_RUN_NOWAIT);
-    uint64_t spent_ns = hgd_now_ns() - start_ns;
-    least_ns = HGD_MIN(least_ns, spent_ns);
-    if (spent_ns > 4 * least_ns)
-        return MIN_IO_INTERVAL_NS;
-    return HGD_MIN(HGD_MAX(least_ns * IO_DIVISOR, MIN_IO_INTERVAL_NS), MAX_IO_INTERVAL_NS);
-}
-
 void hgd_loop_run(void)
 {
     const uint64_t spin_ns = hgd_loop_spin_ns(1);
     const uint64_t busy_spin_ns = spin_ns * (hgd_backend->wakes ? 1 : BUSY_SPIN_FACTOR);
     uint64_t worked_ns = 0;
     uint64_t looked_ns = 0;
-    uint64_t interval_ns = MIN_IO_INTERVAL_NS;
     for (;;) {
         bool worked = pass();
         uint64_t idle_ns = worked ? 0 : hgd_pass_ns - worked_ns;
@@ -139,9 +121,8 @@ void hgd_loop_run(void)
             worked = rest(idle_ns);
             if (!worked)
                 looked_ns = hgd_now_ns();
-        } else if (hgd_pass_ns - looked_ns >= interval_ns ||
-                   (idle_ns >= MIN_IO_INTERVAL_NS && !hgd_tracks_are_busy())) {
-            interval_ns = look_at_descriptors();
+        } else if (hgd_pass_ns - looked_ns >= IO_INTERVAL_NS) {
+            uv_run(uv_default_loop(), UV_RUN_NOWAIT);
             looked_ns = hgd_pass_ns;
         } else if (!worked) {
             __builtin_ia32_pause();

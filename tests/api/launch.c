@@ -58,6 +58,35 @@ START_TEST(launches_from_many_threads_keep_their_order)
 }
 END_TEST
 
+/* A GPU takes a backlog in batches, whose nodes are given another kernel and shape each time. */
+START_TEST(backlog_of_unlike_launches_runs_each_as_given)
+{
+    hipStream_t stream = new_stream(hipStreamNonBlocking);
+    unsigned *state = new_word();
+    unsigned expected = 0, seed = 1;
+    _Atomic uint32_t *gate = gate_close(stream);
+    for (int i = 0; i < 3000; i++) {
+        unsigned choice = (unsigned)rand_r(&seed);
+        dim3 grid = { choice % 3 + 1, choice % 2 + 1, 1 }, block = { choice % 61 + 1, 1, 1 };
+        char small = (char)(i % 100);
+        void *args[] = { (void *)&state, &small, &(uint64_t){ 0 } };
+        if (choice % 97 == 0) {
+            ck_hip(hipMemsetAsync((char *)state + 3, 0, 1, stream));
+            expected &= 0xffffff;
+        } else if (choice % 5 < 2) {
+            ck_hip(hipLaunchKernel(launch_count, grid, block, args, choice % 4096, stream));
+            expected += grid.x * grid.y * block.x;
+        } else {
+            ck_hip(hipLaunchKernel(launch_mix, one, one, args, 0, stream));
+            expected = expected * 31 + (unsigned)small;
+        }
+    }
+    gate_open(gate);
+    ck_hip(hipStreamSynchronize(stream));
+    ck_assert_uint_eq(read_word(state), expected);
+}
+END_TEST
+
 START_TEST(packed_arguments_must_cover_the_kernels)
 {
     hipFunction_t function;
@@ -160,7 +189,8 @@ START_TEST(launch_can_record_events_around_itself)
 }
 END_TEST
 
-RIG_MAIN(launches_from_many_threads_keep_their_order, packed_arguments_must_cover_the_kernels,
-         launch_can_be_set_up_an_argument_at_a_time, refused_launch_runs_nothing_and_spoils_nothing,
+RIG_MAIN(launches_from_many_threads_keep_their_order, backlog_of_unlike_launches_runs_each_as_given,
+         packed_arguments_must_cover_the_kernels, launch_can_be_set_up_an_argument_at_a_time,
+         refused_launch_runs_nothing_and_spoils_nothing,
          failure_between_chevrons_lasts_until_it_is_read,
          cooperative_grid_may_be_as_large_as_occupancy_says, launch_can_record_events_around_itself)

@@ -67,6 +67,7 @@ END_TEST
     SAME(sizeof(our_type), sizeof(their_type))                                                     \
     SAME(offsetof(our_type, ours), offsetof(their_type, theirs))                                   \
     SAME(sizeof(((our_type *)0)->ours), sizeof(((their_type *)0)->theirs))
+#define UNITS FIELD(struct hgd_cuda_units, n_units, CUdevResource, sm.smCount)
 #define KERNEL(ours, theirs) FIELD(struct hgd_cuda_kernel, ours, CUDA_KERNEL_NODE_PARAMS_v2, theirs)
 #define COPY(ours, theirs) FIELD(struct hgd_cuda_copy, ours, CUDA_MEMCPY3D, theirs)
 #define FILL(ours, theirs) FIELD(struct hgd_cuda_fill, ours, CUDA_MEMSET_NODE_PARAMS, theirs)
@@ -78,6 +79,7 @@ END_TEST
 
 START_TEST(structures_agree)
 {
+    UNITS
     KERNEL(function, func);
     KERNEL(grid[0], gridDimX);
     KERNEL(block[2], blockDimZ);

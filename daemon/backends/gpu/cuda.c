@@ -183,6 +183,14 @@ static const struct hgd_vendor vendor = {
     .window_bytes = 1024 * HGD_GIB,
     .max_pitch = INT32_MAX,
     .max_pitched_element_size = 4,
+    .gains_by_batches = true,
+    .tail_code = ".version 7.0\n.target sm_70\n.address_size 64\n"
+                 ".visible .entry tail(.param .u64 word) {\n"
+                 "  .reg .u64 at;\n"
+                 "  ld.param.u64 at, [word];\n"
+                 "  membar.sys;\n"
+                 "  st.volatile.u32 [at], 1;\n"
+                 "}\n",
     .error_name = error_name,
     .attach = attach,
     .enter = enter,

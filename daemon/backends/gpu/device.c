@@ -1,5 +1,5 @@
 #include "base/util.h"
-#include "daemon/backends/gpu/gpu.h"
+#include "daemon/backends/gpu/tail.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -33,18 +33,23 @@ static void reach(const struct hgd_device *dev, const struct hgd_device *peer)
         (void)hgd_driver_check(code, "open one device's memory to another");
 }
 
-static hipError_t make_marks(struct hgd_device *dev)
+hipError_t hgd_gpu_marks_new(size_t n, struct hgd_mark **out, uint64_t *address)
 {
-    size_t n_bytes = HGD_GPU_MAX_LANES * sizeof *dev->marks;
-    void *host, *address;
+    size_t n_bytes = n * sizeof **out;
+    void *host, *on_device;
     hipError_t code =
         hgd_driver.hipHostMalloc(&host, n_bytes, hipHostMallocPortable | hipHostMallocMapped)
-            ?: hgd_driver.hipHostGetDevicePointer(&address, host, 0);
+            ?: hgd_driver.hipHostGetDevicePointer(&on_device, host, 0);
     if (code)
         return code;
-    dev->marks = memset(host, 0, n_bytes);
-    dev->marks_address = hgd_address(address);
+    *out = memset(host, 0, n_bytes);
+    *address = hgd_address(on_device);
     return hipSuccess;
+}
+
+static hipError_t make_marks(struct hgd_device *dev)
+{
+    return hgd_gpu_marks_new(HGD_GPU_MAX_LANES, &dev->marks, &dev->marks_address);
 }
 
 static hipError_t device_init(struct hgd_device *dev)
@@ -57,6 +62,7 @@ static hipError_t device_init(struct hgd_device *dev)
                                                    &priorities[HGD_PRIORITY_HIGHEST]);
     if (code)
         return code;
+    dev->tails = hgd_tails_new();
     /* CUDA's default is its lowest, which would leave no room below. */
     int normal = (priorities[HGD_PRIORITY_LOWEST] + priorities[HGD_PRIORITY_HIGHEST]) / 2;
     priorities[HGD_PRIORITY_NORMAL] = normal;
@@ -105,7 +111,7 @@ hipError_t hgd_gpu_device_copy(const struct hgd_device *dev, void *context, stru
     struct hgd_device *copy = malloc(sizeof *copy);
     if (!copy)
         return hipErrorOutOfMemory;
-    *copy = (struct hgd_device){ .ordinal = dev->ordinal, .context = context };
+    *copy = (struct hgd_device){ .ordinal = dev->ordinal, .context = context, .tails = dev->tails };
     memcpy(copy->priorities, dev->priorities, sizeof copy->priorities);
     hipError_t code = hgd_gpu_enter(dev) ?: make_marks(copy);
     if (code)

@@ -31,7 +31,9 @@ struct hgd_vendor {
     uint32_t max_pitched_element_size;
     /* Updating a kernel node costs memory until the graph is destroyed. */
     bool leaks_on_update;
-    size_t max_nodes; /* In one of its graphs, or 0 for no limit. */
+    bool gains_by_batches; /* See batch.h. */
+    const char *tail_code; /* Optional: a module with tail.h's kernel, which is named "tail". */
+    size_t max_nodes;      /* In one of its graphs, or 0 for no limit. */
 
     const char *(*error_name)(hipError_t code);
     /* Optional: makes the device's context. */

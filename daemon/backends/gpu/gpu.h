@@ -25,7 +25,8 @@ struct hgd_device {
     uint32_t *unit_mask; /* Of a division, where the vendor confines streams instead of contexts. */
     uint32_t n_mask_words;
     int priorities[HGD_PRIORITY_COUNT];
-    hipStream_t own_stream; /* Clears new memory. */
+    hipStream_t own_stream;  /* Clears new memory. */
+    struct hgd_tails *tails; /* Or NULL. */
     SLIST_ENTRY(hgd_device) link;
     /* A kernel that may call malloc has been launched by itself. No data is passed with this. */
     atomic_bool has_heap;
@@ -44,6 +45,15 @@ struct hgd_lane {
     hipStream_t stream;
     struct hgd_mark *mark;
     uint64_t mark_address;
+    struct hgd_batch *batch;
+
+    uint32_t signalled, progress;
+    uint32_t seen_mark;
+    bool has_unsignalled;
+    /* A program's tail (tail.h): one that could stand for the next signal, and one that stands for
+     * the signal of `tail_value`. */
+    struct hgd_mark *offered_tail, *tail;
+    uint32_t tail_value;
 };
 
 struct hgd_function {
@@ -59,6 +69,8 @@ hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_device **out);
 /* A copy of `dev` with lanes of its own, for a division. */
 hipError_t hgd_gpu_device_copy(const struct hgd_device *dev, void *context,
                                struct hgd_device **out);
+/* Zeroed words of pinned memory, and their address on the device that is entered. */
+hipError_t hgd_gpu_marks_new(size_t n, struct hgd_mark **out, uint64_t *address);
 hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out);
 
 /* Whether the driver's grain for exportable memory divides ours. It needs no context. */
@@ -93,6 +105,10 @@ void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS]);
 
 hipError_t hgd_gpu_lane_new(struct hgd_device *dev, enum hgd_priority priority,
                             struct hgd_lane **out);
+/* These two give the driver's codes. The first enters the device, and readies the lane for more
+ * work; `tail` is that of the program that comes next, or NULL. */
+hipError_t hgd_gpu_lane_begin(struct hgd_lane *lane, struct hgd_mark *tail);
+hipError_t hgd_gpu_launch(hipStream_t stream, const struct hgd_op *op);
 hipError_t hgd_gpu_submit(struct hgd_lane *lane, const struct hgd_op *op);
 hipError_t hgd_gpu_signal(struct hgd_lane *lane, uint32_t value);
 uint32_t hgd_gpu_progress(struct hgd_lane *lane);

@@ -1,5 +1,5 @@
 #include "base/util.h"
-#include "daemon/backends/gpu/gpu.h"
+#include "daemon/backends/gpu/batch.h"
 #include "daemon/backends/gpu/piece.h"
 
 #include <stdlib.h>
@@ -40,7 +40,7 @@ hipError_t hgd_gpu_lane_new(struct hgd_device *dev, enum hgd_priority priority,
     return hipSuccess;
 }
 
-static hipError_t launch(hipStream_t stream, const struct hgd_op *op)
+hipError_t hgd_gpu_launch(hipStream_t stream, const struct hgd_op *op)
 {
     void *args[HGD_GPU_MAX_ARGS];
     hgd_gpu_spread_args(op, args);
@@ -72,16 +72,36 @@ static hipError_t submit_piece(const struct hgd_op *piece, void *stream)
     if (piece->kind == HGD_OP_EMPTY)
         return hipSuccess;
     if (piece->kind == HGD_OP_KERNEL)
-        return launch(stream, piece);
+        return hgd_gpu_launch(stream, piece);
     if (piece->kind == HGD_OP_FILL && !hgd_piece_is_pitched(piece))
         return fill_row(stream, &piece->fill);
     return hgd_vendor->submit(stream, piece, NULL);
 }
 
+/* A tail's word may be cleared only while no launch of its program is under way, which is so if the
+ * lane is idle. */
+static void note_work(struct hgd_lane *lane, struct hgd_mark *tail)
+{
+    bool is_usable = tail && !lane->has_unsignalled && hgd_gpu_progress(lane) == lane->signalled;
+    if (is_usable)
+        atomic_store_explicit(&tail->value, 0, memory_order_relaxed);
+    lane->offered_tail = is_usable ? tail : NULL;
+    lane->has_unsignalled = true;
+}
+
+hipError_t hgd_gpu_lane_begin(struct hgd_lane *lane, struct hgd_mark *tail)
+{
+    note_work(lane, tail);
+    return hgd_gpu_enter(lane->device) ?: hgd_batch_flush(lane);
+}
+
 hipError_t hgd_gpu_submit(struct hgd_lane *lane, const struct hgd_op *op)
 {
-    hipError_t code =
-        hgd_gpu_enter(lane->device) ?: hgd_pieces_visit(op, submit_piece, lane->stream);
+    bool is_kept = false;
+    note_work(lane, NULL);
+    hipError_t code = hgd_gpu_enter(lane->device) ?: hgd_batch_add(lane, op, &is_kept);
+    if (!code && !is_kept)
+        code = hgd_batch_flush(lane) ?: hgd_pieces_visit(op, submit_piece, lane->stream);
     if (!code && op->kind == HGD_OP_KERNEL && op->kernel.code->kernel->uses_heap)
         lane->device->has_heap = true;
     return hgd_driver_check(code, op->kind == HGD_OP_KERNEL ? "launch a kernel" : "copy or fill");
@@ -89,7 +109,15 @@ hipError_t hgd_gpu_submit(struct hgd_lane *lane, const struct hgd_op *op)
 
 hipError_t hgd_gpu_signal(struct hgd_lane *lane, uint32_t value)
 {
-    hipError_t code = hgd_gpu_enter(lane->device)
+    lane->signalled = value;
+    lane->has_unsignalled = false;
+    if (lane->offered_tail) {
+        lane->tail = lane->offered_tail;
+        lane->tail_value = value;
+        lane->offered_tail = NULL;
+        return hipSuccess;
+    }
+    hipError_t code = hgd_gpu_enter(lane->device) ?: hgd_batch_flush(lane)
                           ?: hgd_driver.hipStreamWriteValue32(
                                  lane->stream, hgd_pointer(lane->mark_address), value, 0);
     return hgd_driver_check(code, "mark the end of some work");
@@ -97,8 +125,16 @@ hipError_t hgd_gpu_signal(struct hgd_lane *lane, uint32_t value)
 
 uint32_t hgd_gpu_progress(struct hgd_lane *lane)
 {
-    /* Its partner is the barrier that the driver puts before the write in hgd_gpu_signal. */
-    return atomic_load_explicit(&lane->mark->value, memory_order_acquire);
+    /* Their partners are the barriers that the driver, and a tail, put before their writes. */
+    uint32_t mark = atomic_load_explicit(&lane->mark->value, memory_order_acquire);
+    if (mark != lane->seen_mark) {
+        lane->progress = lane->seen_mark = mark; /* It is later than any tail. */
+        lane->tail = NULL;
+    } else if (lane->tail && atomic_load_explicit(&lane->tail->value, memory_order_acquire)) {
+        lane->progress = lane->tail_value;
+        lane->tail = NULL;
+    }
+    return lane->progress;
 }
 
 hipError_t hgd_gpu_health(struct hgd_lane *lane)
@@ -122,7 +158,7 @@ static hipError_t add_spare_stamp(struct hgd_device *dev)
 hipError_t hgd_gpu_stamp(struct hgd_lane *lane, struct hgd_stamp **out)
 {
     struct hgd_device *dev = lane->device;
-    hipError_t code = hgd_gpu_enter(dev);
+    hipError_t code = hgd_gpu_lane_begin(lane, NULL);
     if (!code && SLIST_EMPTY(&dev->spare_stamps))
         code = add_spare_stamp(dev);
     struct hgd_stamp *stamp = SLIST_FIRST(&dev->spare_stamps);

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "code/manifest.h"
-#include "daemon/backends/gpu/gpu.h"
+#include "daemon/backends/gpu/batch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +33,7 @@ hipError_t hgd_gpu_module_load(struct hgd_device *dev, const struct hgd_image *i
 
 void hgd_gpu_module_unload(struct hgd_device *dev, struct hgd_module *module)
 {
+    hgd_batches_note_unload();
     (void)hgd_driver_check(hgd_gpu_enter(dev) ?: hgd_driver.hipModuleUnload(module->handle),
                            "unload code");
     free(module);

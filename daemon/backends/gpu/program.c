@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "daemon/backends/gpu/gpu.h"
 #include "daemon/backends/gpu/piece.h"
+#include "daemon/backends/gpu/tail.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@ struct hgd_program {
     hipGraphExec_t exec;
     hipGraphNode_t *nodes; /* The last piece of each operation. */
     form_t *forms;
+    struct hgd_mark *tail; /* Or NULL. */
     size_t n_updates_left;
     struct hgd_flat list;   /* Only if there is no `exec`. */
     bool is_listed_for_now; /* After one launch, the vendor's nodes can hold it. */
@@ -101,6 +103,8 @@ static hipError_t instantiate(const struct hgd_device *dev, struct hgd_program *
     free((void *)deps);
     program->n_updates_left = SPARE_UPDATES + 2 * flat->n_nodes;
 
+    if (!code)
+        program->tail = hgd_tail_add(dev, program->graph, flat, program->nodes);
     hipGraphExec_t exec;
     code = code ?: hgd_driver.hipGraphInstantiateWithFlags(&exec, program->graph, 0);
     if (!code)
@@ -109,7 +113,7 @@ static hipError_t instantiate(const struct hgd_device *dev, struct hgd_program *
 }
 
 /* Undoes `instantiate`, however far that came. The device is entered. */
-static void dismantle(struct hgd_program *program)
+static void dismantle(const struct hgd_device *dev, struct hgd_program *program)
 {
     hipError_t code = hipSuccess;
     if (program->exec) {
@@ -122,17 +126,18 @@ static void dismantle(struct hgd_program *program)
     (void)hgd_driver_check(code, "destroy a graph");
     free((void *)program->nodes);
     free(program->forms);
+    hgd_tail_free(dev, program->tail);
     *program = (struct hgd_program){ .list = program->list };
 }
 
-static hipError_t keep_as_list(struct hgd_program *program, const struct hgd_flat *flat,
-                               bool for_now)
+static hipError_t keep_as_list(const struct hgd_device *dev, struct hgd_program *program,
+                               const struct hgd_flat *flat, bool for_now)
 {
     static atomic_flag has_told = ATOMIC_FLAG_INIT;
     if (!for_now && !atomic_flag_test_and_set(&has_told))
         hgd_log("%s has no graph node for some work, so graphs with it run node by node",
                 hgd_vendor->name);
-    dismantle(program);
+    dismantle(dev, program);
     program->is_listed_for_now = for_now;
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < flat->n_nodes && !err; i++)
@@ -149,7 +154,7 @@ hipError_t hgd_gpu_program_new(struct hgd_device *dev, const struct hgd_flat *gr
         return hipErrorOutOfMemory;
     hipError_t code = hgd_gpu_enter(dev) ?: instantiate(dev, program, graph);
     if (code == hipErrorNotSupported || code == hipErrorNotReady)
-        code = keep_as_list(program, graph, code == hipErrorNotReady);
+        code = keep_as_list(dev, program, graph, code == hipErrorNotReady);
     if (code) {
         hgd_gpu_program_free(dev, program);
         return hgd_driver_failed(code, "build a graph");
@@ -161,7 +166,7 @@ hipError_t hgd_gpu_program_new(struct hgd_device *dev, const struct hgd_flat *gr
 void hgd_gpu_program_free(struct hgd_device *dev, struct hgd_program *program)
 {
     (void)hgd_gpu_enter(dev);
-    dismantle(program);
+    dismantle(dev, program);
     hgd_flat_fini(&program->list);
     free(program);
 }
@@ -205,16 +210,20 @@ hipError_t hgd_gpu_program_update(struct hgd_device *dev, struct hgd_program *pr
 
 hipError_t hgd_gpu_program_launch(struct hgd_lane *lane, struct hgd_program *program)
 {
-    if (program->exec)
-        return hgd_driver_check(hgd_gpu_enter(lane->device)
-                                    ?: hgd_driver.hipGraphLaunch(program->exec, lane->stream),
-                                "launch a graph");
+    const struct hgd_device *dev = lane->device;
+    if (program->exec) {
+        hipError_t code = hgd_gpu_lane_begin(lane, program->tail)
+                              ?: hgd_driver.hipGraphLaunch(program->exec, lane->stream);
+        if (code)
+            lane->offered_tail = NULL;
+        return hgd_driver_check(code, "launch a graph");
+    }
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < program->list.n_nodes && !err; i++)
         err = hgd_gpu_submit(lane, &program->list.nodes[i].op);
     if (!err && program->is_listed_for_now) {
-        if (instantiate(lane->device, program, &program->list))
-            dismantle(program);
+        if (instantiate(dev, program, &program->list))
+            dismantle(dev, program);
         else
             hgd_flat_fini(&program->list);
         program->is_listed_for_now = false;
