@@ -161,7 +161,7 @@ static json_t *make_devices(const struct sockets *sockets)
     if (json_array_size(devices) > 0)
         return devices;
     hgd_log("no tenant has a socket; add a [tenant NAME] section with "
-            "'listen = " SOCKETS_INSIDE "/NAME/hipgraphd.sock'");
+            "'listen = " SOCKETS_INSIDE "/tenants/NAME/hipgraphd.sock'");
     json_decref(devices);
     return NULL;
 }

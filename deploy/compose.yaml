@@ -18,6 +18,7 @@ services:
     image: hipgraphd
     command: [--config, /etc/hipgraphd/hipgraphd.conf]
     configs: [{ source: settings, target: /etc/hipgraphd/hipgraphd.conf }]
+    # It warns that these are open to every user, but here that is only this container's.
     volumes: ["web:/run/hipgraphd/web", "batch:/run/hipgraphd/batch"]
     network_mode: none
     stop_grace_period: 45s

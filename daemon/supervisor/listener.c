@@ -51,18 +51,26 @@ static const char *clear(const struct sockaddr_un *address)
     return unlink(address->sun_path) < 0 ? strerror(errno) : NULL;
 }
 
-/* A tenant's folder is open to all, for containers that have it mounted. Folders above it that are
- * made here are closed, so that no one else can be that tenant. */
-static const char *make_folders(struct sockaddr_un address, mode_t outer_mode)
+/* Whoever reaches a tenant's socket is that tenant, so the folders made for it are closed to other
+ * users. Behind a closed one the last is open, for any user of a container that has it mounted.
+ * Folders that exist are the operator's, and stay as they are. */
+static const char *make_folders(struct sockaddr_un address, bool is_tenants)
 {
+    bool is_closed = false;
     char *path = address.sun_path;
     for (char *slash = strchr(path + 1, '/'), *next; slash; slash = next) {
         next = strchr(slash + 1, '/');
         *slash = '\0';
-        if (mkdir(path, next ? outer_mode : 0755) < 0 && errno != EEXIST)
+        mode_t mode = !is_tenants || (is_closed && !next) ? 0755 : 0700;
+        struct stat folder;
+        if ((mkdir(path, mode) < 0 && errno != EEXIST) || stat(path, &folder) < 0)
             return strerror(errno);
+        is_closed |= !(folder.st_mode & S_IXOTH);
         *slash = '/';
     }
+    if (is_tenants && !is_closed && !hgd_config.quiet)
+        hgd_log("every user here can reach %s, and so be its tenant; close a folder above it",
+                path);
     return NULL;
 }
 
@@ -102,14 +110,14 @@ static void release(struct listener *listener)
     nng_listener_close(listener->control);
 }
 
-static const char *open_listener(struct listener *listener, mode_t outer_mode)
+static const char *open_listener(struct listener *listener, bool is_tenants)
 {
     const char *path = listener->address.sun_path;
     listener->socket = systemds_socket(path);
     listener->is_systemds = listener->socket >= 0;
     const char *mistake = NULL;
     if (!listener->is_systemds)
-        mistake = make_folders(listener->address, outer_mode) ?: clear(&listener->address);
+        mistake = make_folders(listener->address, is_tenants) ?: clear(&listener->address);
     /* This comes first, so that whoever sees the clients' socket can ask for the status. */
     mistake = mistake ?: hgd_control_listen(path, SOCKET_MODE, &listener->control);
     if (mistake)
@@ -122,7 +130,7 @@ static const char *open_listener(struct listener *listener, mode_t outer_mode)
     return err ? strerror(-err) : NULL;
 }
 
-static const char *want(const char *path, mode_t outer_mode)
+static const char *want(const char *path, bool is_tenants)
 {
     struct listener *listener;
     LIST_FOREACH(listener, &listeners, link) {
@@ -138,7 +146,7 @@ static const char *want(const char *path, mode_t outer_mode)
     *listener =
         (struct listener){ .address.sun_family = AF_UNIX, .is_new = true, .is_wanted = true };
     snprintf(listener->address.sun_path, sizeof listener->address.sun_path, "%s", path);
-    const char *mistake = open_listener(listener, outer_mode);
+    const char *mistake = open_listener(listener, is_tenants);
     if (mistake) {
         release(listener);
         free(listener);
@@ -148,12 +156,12 @@ static const char *want(const char *path, mode_t outer_mode)
     return mistake;
 }
 
-static bool want_all(const struct hgd_texts *paths, mode_t outer_mode,
+static bool want_all(const struct hgd_texts *paths, bool is_tenants,
                      char cause[static HGD_CAUSE_BYTES])
 {
     for (size_t i = 0; i < paths->n; i++) {
         const char *path = paths->at[i];
-        const char *mistake = hgd_address_is_url(path) ? NULL : want(path, outer_mode);
+        const char *mistake = hgd_address_is_url(path) ? NULL : want(path, is_tenants);
         if (mistake) {
             snprintf(cause, HGD_CAUSE_BYTES, "cannot listen on %s: %s (listen chooses the path)",
                      path, mistake);
@@ -179,9 +187,9 @@ bool hgd_listeners_update(const struct hgd_config *config, char cause[static HGD
 {
     if (!retry.loop)
         uv_timer_init(uv_default_loop(), &retry);
-    bool works = want_all(&config->listen, 0755, cause);
+    bool works = want_all(&config->listen, false, cause);
     for (size_t i = 0; i < config->n_tenants && works; i++)
-        works = want_all(&config->tenants[i].listen, 0700, cause);
+        works = want_all(&config->tenants[i].listen, true, cause);
 
     for (struct listener *listener = LIST_FIRST(&listeners), *next; listener; listener = next) {
         next = LIST_NEXT(listener, link);

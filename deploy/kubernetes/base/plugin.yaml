@@ -24,7 +24,7 @@ spec:
               name: gpu
               groups:
                 - paths:
-                    - path: /run/hipgraphd/slot-*
+                    - path: /run/hipgraphd/tenants/slot-*
                       mountPath: /run/hipgraphd
                       type: Mount
                       readOnly: true
