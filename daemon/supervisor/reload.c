@@ -1,5 +1,6 @@
 #include "daemon/supervisor/reload.h"
 
+#include "base/log.h"
 #include "daemon/supervisor/event.h"
 #include "daemon/supervisor/gateway.h"
 #include "daemon/supervisor/listener.h"
@@ -8,6 +9,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <systemd/sd-daemon.h>
 
 /* The key of a change that cannot be made while the daemon runs, or NULL. */
 static const char *needs_restart(const struct hgd_config *config)
@@ -35,13 +37,22 @@ static bool can_change_to(const struct hgd_config *config, char cause[static HGD
     return !key && hgd_tenants_check(config, cause);
 }
 
+/* `systemctl reload` only sends a signal, so `systemctl status` has to show what came of it. */
+static void report(const char *outcome, const char *cause)
+{
+    hgd_event(HGD_EVENT_RELOAD, NULL, "%s%s", outcome, cause);
+    char escaped[HGD_ESCAPED_BYTES(HGD_CAUSE_BYTES)];
+    hgd_escape(cause, escaped);
+    sd_notifyf(false, "STATUS=%s%s", outcome, escaped);
+}
+
 void hgd_reload(void)
 {
     struct hgd_config config;
     char cause[HGD_CAUSE_BYTES];
     if (!hgd_config_read(&config, cause) || !can_change_to(&config, cause) ||
         !hgd_listeners_update(&config, cause)) {
-        hgd_event(HGD_EVENT_RELOAD, NULL, "the old settings stay in force: %s", cause);
+        report("the old settings stay in force: ", cause);
         hgd_config_fini(&config);
         return;
     }
@@ -50,5 +61,5 @@ void hgd_reload(void)
     hgd_tenants_update();
     hgd_gateway_reload();
     hgd_pools_sweep_soon();
-    hgd_event(HGD_EVENT_RELOAD, NULL, "the new settings are in force");
+    report("the new settings are in force", "");
 }
