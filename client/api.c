@@ -1,8 +1,9 @@
 #include "client/api.h"
 
 #include "base/log.h"
+#include "client/host.h"
 #include "client/link.h"
-#include "client/recovery.h"
+#include "client/loss.h"
 #include "client/stream.h"
 
 #include <pthread.h>
@@ -17,6 +18,14 @@ void hgd_lock(void)
 void hgd_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+void hgd_nap(uint64_t ns)
+{
+    struct timespec length = hgd_timespec(ns);
+    hgd_unlock();
+    nanosleep(&length, NULL);
+    hgd_lock();
 }
 
 static void after_fork_in_child(void)
@@ -40,8 +49,11 @@ hipError_t hgd_api_enter(void)
 hipError_t hgd_api_leave(hipError_t err)
 {
     hipError_t throttle_err = hgd_streams_throttle();
+    err = err ?: throttle_err;
+    if (err)
+        hgd_host_settle();
     hgd_unlock();
-    return hgd_api_return(err ?: throttle_err);
+    return hgd_api_return(err);
 }
 
 hipError_t hgd_unsupported(atomic_flag *said, const char *what)

@@ -166,10 +166,18 @@ static const struct hgd_image *image_of(uint32_t module)
     return modules[module].code->instances[modules[module].gpu->id].image;
 }
 
+static bool has_state(const struct hgd_image *image)
+{
+    for (size_t i = 0; i < image->n_kernels; i++)
+        if (image->kernels[i].uses_heap)
+            return true;
+    return image->has_variables;
+}
+
 bool hgd_codes_have_state(void)
 {
     for (uint32_t module = 0; module < module_capacity; module++)
-        if (modules[module].code && image_of(module)->has_variables)
+        if (modules[module].code && has_state(image_of(module)))
             return true;
     return false;
 }

@@ -5,6 +5,7 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/link.h"
+#include "client/loss.h"
 #include "client/remote.h"
 #include "client/visibility.h"
 
@@ -78,17 +79,14 @@ void hgd_gpu_set_current(struct hgd_gpu *gpu)
     has_chosen = true;
 }
 
-hipError_t hgd_gpu_reopen(const struct hgd_gpu *gpu)
+hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
 {
+    if (gpu->is_open)
+        return hipSuccess;
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_OPEN_DEVICE;
     request.open_device = gpu->ordinal;
-    return hgd_link_request(&request, -1, NULL, NULL);
-}
-
-hipError_t hgd_gpu_open(struct hgd_gpu *gpu)
-{
-    hipError_t err = gpu->is_open ? hipSuccess : hgd_gpu_reopen(gpu);
+    hipError_t err = hgd_link_request(&request, -1, NULL, NULL);
     gpu->is_open = !err;
     return err;
 }
@@ -186,7 +184,11 @@ hipError_t hipGetDeviceFlags(unsigned *flags)
 
 static hipError_t synchronize(const struct hgd_gpu *gpu)
 {
-    return hgd_capture_check_device_wait(gpu) ?: hgd_gpu_wait(gpu);
+    hipError_t err = hgd_capture_check_device_wait(gpu);
+    if (err)
+        return err;
+    err = hgd_gpu_wait(gpu);
+    return hgd_loss_take_on(gpu) ?: err;
 }
 
 hipError_t hipDeviceSynchronize(void)
@@ -198,6 +200,7 @@ hipError_t hgd_gpu_reset(struct hgd_gpu *gpu)
 {
     hgd_streams_reset(gpu);
     hipError_t err = hgd_gpu_wait(gpu);
+    (void)hgd_loss_take_on(gpu);
     if (err && err != hipErrorAssert)
         return err;
     hgd_graphs_reset(gpu);

@@ -31,7 +31,6 @@ struct hgd_gpu *hgd_gpu_current(void);
 void hgd_gpu_set_current(struct hgd_gpu *gpu);
 /* Has the worker open it, once. Needed before a request or command names it. */
 hipError_t hgd_gpu_open(struct hgd_gpu *gpu);
-hipError_t hgd_gpu_reopen(const struct hgd_gpu *gpu);
 bool hgd_gpu_reaches(const struct hgd_gpu *gpu, const struct hgd_gpu *peer);
 hipError_t hgd_gpu_set_flags(struct hgd_gpu *gpu, unsigned flags);
 /* hipDeviceReset's work. Waits. */

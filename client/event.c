@@ -5,6 +5,7 @@
 #include "client/handle.h"
 #include "client/ipc.h"
 #include "client/link.h"
+#include "client/loss.h"
 
 #include <stdlib.h>
 
@@ -102,19 +103,22 @@ struct hgd_op hgd_event_op(const struct hgd_event *event, enum hgd_op_kind kind)
                             .event = { event->slot, timed } };
 }
 
-void hgd_event_count_record(struct hgd_event *event)
+void hgd_event_count_record(struct hgd_event *event, uint32_t stream_slot)
 {
     hgd_capture_forget_event(event);
     event->n_records++;
     event->is_recorded = true;
+    event->stream_slot = stream_slot;
+    event->loss = hipSuccess;
 }
 
-void hgd_events_write_off(void)
+void hgd_events_write_off(hipError_t err)
 {
     for (size_t slot = 0; slot < n_slots; slot++) {
         if (!is_complete(slots[slot])) {
             hgd_link_session()->events[slot].n_records = slots[slot]->n_records;
-            hgd_link_session()->events[slot].time_ns = 0;
+            slots[slot]->is_recorded = false; /* So it has no time. */
+            slots[slot]->loss = err;
         }
     }
 }
@@ -135,7 +139,7 @@ static hipError_t record(struct hgd_event *event, struct hgd_stream *stream, boo
     struct hgd_op op = hgd_event_op(event, HGD_OP_EVENT_RECORD);
     err = hgd_stream_send(stream, &op);
     if (!err)
-        hgd_event_count_record(event);
+        hgd_event_count_record(event, stream->slot);
     return err;
 }
 
@@ -151,8 +155,11 @@ hipError_t hgd_event_follow(struct hgd_event *event, struct hgd_stream *stream, 
     hipError_t err = external ? hipErrorInvalidValue : hgd_stream_check_null(stream);
     if (!err && event->shared)
         err = hgd_shared_event_follow(event->shared, stream);
-    if (err || is_complete(event))
+    if (err)
         return err;
+    hgd_loss_mark(stream, event->loss);
+    if (is_complete(event))
+        return hipSuccess;
     struct hgd_op op = hgd_event_op(event, HGD_OP_EVENT_WAIT);
     return hgd_stream_send(stream, &op);
 }
@@ -248,6 +255,16 @@ static hipError_t check_may_observe(struct hgd_event *event)
     return event->is_recorded ? hgd_capture_check_unsafe() : hipSuccess;
 }
 
+/* The program has seen that the latest record is complete. */
+static hipError_t finish(struct hgd_event *event)
+{
+    hipError_t loss = event->loss;
+    event->loss = hipSuccess;
+    if (loss)
+        (void)hgd_loss_take_before(hgd_stream_from_slot(event->stream_slot));
+    return hgd_wait_finish() ?: loss;
+}
+
 static hipError_t query(struct hgd_event *event)
 {
     hipError_t err = check_may_observe(event);
@@ -257,7 +274,7 @@ static hipError_t query(struct hgd_event *event)
         err = hipErrorNotReady;
     else if (event->shared)
         err = hgd_shared_event_query(event->shared);
-    return hgd_link_check() ?: err ?: hgd_wait_finish();
+    return hgd_link_check() ?: err ?: finish(event);
 }
 
 hipError_t hipEventQuery(hipEvent_t handle)
@@ -274,8 +291,9 @@ static hipError_t synchronize(struct hgd_event *event)
     err = hgd_link_wait(&state_of(event)->n_records, event->n_records);
     if (!err && event->shared)
         err = hgd_shared_event_wait(event->shared);
+    err = err ?: finish(event);
     hgd_event_unref(event);
-    return err ?: hgd_wait_finish();
+    return err;
 }
 
 hipError_t hipEventSynchronize(hipEvent_t handle)

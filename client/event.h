@@ -17,6 +17,8 @@ struct hgd_event {
     unsigned n_refs;
     uint64_t n_records; /* Of the slot, by this event and those that had it before. */
     bool is_recorded;
+    uint32_t stream_slot; /* Where its latest record is. */
+    hipError_t loss;      /* If that was lost, until someone has been told. */
     TAILQ_ENTRY(hgd_event) link;
 };
 
@@ -31,10 +33,10 @@ void hgd_event_unref(struct hgd_event *event);
 /* `kind` is HGD_OP_EVENT_RECORD or HGD_OP_EVENT_WAIT. */
 struct hgd_op hgd_event_op(const struct hgd_event *event, enum hgd_op_kind kind);
 /* Counts one record. Call it once for each record node of each launch that was sent. */
-void hgd_event_count_record(struct hgd_event *event);
+void hgd_event_count_record(struct hgd_event *event, uint32_t stream_slot);
 /* hipEventRecord's work. */
 hipError_t hgd_event_record(struct hgd_event *event, struct hgd_stream *stream);
 /* hipStreamWaitEvent's work. */
 hipError_t hgd_event_follow(struct hgd_event *event, struct hgd_stream *stream, bool external);
-/* For recovery: declares every record complete. */
-void hgd_events_write_off(void);
+/* For recovery: declares every record complete, and those that were not, lost. */
+void hgd_events_write_off(hipError_t err);

@@ -556,7 +556,7 @@ static void note_launch(struct hgd_exec *exec, struct hgd_point point)
 {
     exec->last_launch = point;
     for (size_t i = 0; i < exec->records.n; i++)
-        hgd_event_count_record(hgd_node_params(exec->records.at[i])->event);
+        hgd_event_count_record(hgd_node_params(exec->records.at[i])->event, point.slot);
     if (exec->has_host_steps)
         hgd_host_expect(point);
     for (size_t i = 0; i < exec->memory_nodes.n; i++) {

@@ -4,9 +4,12 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/link.h"
+#include "client/loss.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define SETTLING_NS (250 * HGD_NS_PER_MS)
 
 static struct channel {
     const char *thread_name;
@@ -21,6 +24,23 @@ static struct channel {
 static struct hgd_point *expected;
 static size_t n_expected, expected_capacity;
 static bool has_lost_track;
+
+/* A host function or a callback that was given to a stream. */
+struct call {
+    struct hgd_job job;
+    hipHostFn_t function;
+    hipStreamCallback_t callback;
+    hipStream_t stream;
+    void *data;
+    hipError_t status;
+    bool is_written_off; /* No worker will post it. */
+    TAILQ_ENTRY(call) link;
+};
+
+/* Those that have yet to run, oldest first. */
+static TAILQ_HEAD(, call) calls = TAILQ_HEAD_INITIALIZER(calls);
+static bool runs_written_off;
+static uint64_t settles_until_ns;
 
 static _Thread_local bool is_server;
 
@@ -44,6 +64,58 @@ static void run_step(struct channel *channel, struct hgd_job *job)
         hgd_link_fail(err);
 }
 
+static hipError_t run_call(struct hgd_job *job)
+{
+    struct call *call = (struct call *)job;
+    hgd_lock();
+    TAILQ_REMOVE(&calls, call, link);
+    hgd_unlock();
+    if (call->callback)
+        call->callback(call->stream, call->status, call->data);
+    else if (!call->status)
+        call->function(call->data);
+    free(call);
+    return hipSuccess;
+}
+
+static bool has_written_off(void)
+{
+    return !TAILQ_EMPTY(&calls) && TAILQ_FIRST(&calls)->is_written_off;
+}
+
+static void run_written_off(struct channel *channel)
+{
+    while (channel == &channels[HGD_HOST_FUNCTIONS] && has_written_off()) {
+        struct hgd_job *job = &TAILQ_FIRST(&calls)->job;
+        runs_written_off = true;
+        hgd_unlock();
+        (void)run_call(job);
+        hgd_lock();
+        runs_written_off = false;
+    }
+}
+
+void hgd_host_write_off(hipError_t err)
+{
+    struct call *call;
+    TAILQ_FOREACH(call, &calls, link) {
+        call->is_written_off = true;
+        call->status = err;
+    }
+    settles_until_ns = 0;
+}
+
+void hgd_host_settle(void)
+{
+    while (!is_server && (runs_written_off || has_written_off() ||
+                          (!TAILQ_EMPTY(&calls) && hgd_link_session()->error))) {
+        settles_until_ns = settles_until_ns ?: hgd_now_ns() + SETTLING_NS;
+        if (hgd_now_ns() >= settles_until_ns)
+            return;
+        hgd_nap(HGD_NS_PER_MS);
+    }
+}
+
 static void *serve(void *arg)
 {
     struct channel *channel = arg;
@@ -52,20 +124,21 @@ static void *serve(void *arg)
     hgd_lock();
     while (hgd_link_is_open()) {
         /* A program may be waiting for a host function, and making no HIP call. */
-        bool is_held_up = hgd_link_is_stale() && hgd_link_open();
-        if (!is_held_up && mailbox->n_posted > channel->n_taken) {
+        if (hgd_link_is_stale() && hgd_link_open()) {
+            hgd_nap(HGD_NS_PER_MS);
+        } else if (channel == &channels[HGD_HOST_FUNCTIONS] && has_written_off()) {
+            run_written_off(channel);
+        } else if (mailbox->n_posted > channel->n_taken) {
             channel->n_taken++;
             run_step(channel, hgd_pointer(mailbox->token));
-            continue;
+        } else {
+            hgd_link_await_mail(mailbox, channel->n_taken + 1);
         }
-        uint64_t next = channel->n_taken + 1;
-        hgd_unlock();
-        if (is_held_up)
-            nanosleep(&(struct timespec){ .tv_nsec = HGD_NS_PER_MS }, NULL);
-        else
-            (void)hgd_link_await_mail(mailbox, next);
-        hgd_lock();
     }
+    hipError_t err = hgd_link_open();
+    if (channel == &channels[HGD_HOST_FUNCTIONS])
+        hgd_host_write_off(err);
+    run_written_off(channel);
     hgd_unlock();
     return NULL;
 }
@@ -86,19 +159,28 @@ void hgd_host_forget_worker(void)
         channels[i].n_taken = hgd_link_session()->mailboxes[i].n_posted;
 }
 
-hipError_t hgd_host_op(struct hgd_job *job, enum hgd_host_channel index, struct hgd_op *out)
+static hipError_t start_serving(struct channel *channel)
 {
-    struct channel *channel = &channels[index];
     int failure = channel->is_served ? 0 : hgd_thread_start(channel->thread_name, serve, channel);
     if (failure) {
         hgd_log("cannot start a thread for host steps: %s", strerror(-failure));
         return hipErrorOutOfMemory;
     }
     channel->is_served = true;
+    return hipSuccess;
+}
+
+hipError_t hgd_host_keep_watch(void)
+{
+    return start_serving(&channels[HGD_HOST_TRANSFERS]);
+}
+
+hipError_t hgd_host_op(struct hgd_job *job, enum hgd_host_channel index, struct hgd_op *out)
+{
     *out = (struct hgd_op){ .kind = HGD_OP_HOST,
                             .device = hgd_gpu_current()->ordinal,
                             .host = { hgd_address(job), index } };
-    return hipSuccess;
+    return start_serving(&channels[index]);
 }
 
 /* Forgets the points that have been reached, and those on the stream `slot`. */
@@ -126,26 +208,6 @@ bool hgd_host_is_pending(void)
     return n_expected > 0 || has_lost_track;
 }
 
-/* A host function or a callback that was given to a stream. */
-struct call {
-    struct hgd_job job;
-    hipHostFn_t function;
-    hipStreamCallback_t callback;
-    hipStream_t stream;
-    void *data;
-};
-
-static hipError_t run_call(struct hgd_job *job)
-{
-    struct call call = *(struct call *)job;
-    free(job);
-    if (call.function)
-        call.function(call.data);
-    else
-        call.callback(call.stream, hipSuccess, call.data);
-    return hipSuccess;
-}
-
 static hipError_t enqueue(struct hgd_stream *stream, struct call call)
 {
     if (!call.function && !call.callback)
@@ -155,6 +217,9 @@ static hipError_t enqueue(struct hgd_stream *stream, struct call call)
                    ? hgd_capture_add_host(stream, call.function, call.data)
                    : hgd_capture_refuse(&stream->cursor, hipErrorStreamCaptureUnsupported);
 
+    call.status = hgd_loss_take_before(stream);
+    if (call.status && call.function)
+        return call.status;
     struct call *queued = malloc(sizeof *queued);
     if (!queued)
         return hipErrorOutOfMemory;
@@ -163,11 +228,14 @@ static hipError_t enqueue(struct hgd_stream *stream, struct call call)
     struct hgd_op op;
     hipError_t err =
         hgd_host_op(&queued->job, HGD_HOST_FUNCTIONS, &op) ?: hgd_stream_enqueue(stream, &op);
-    if (err)
+    if (err) {
+        hgd_loss_mark(stream, call.status);
         free(queued);
-    else
-        hgd_host_expect(hgd_stream_point(stream)); // NOLINT(*.Malloc): run_call frees it.
-    return err;
+        return err;
+    }
+    TAILQ_INSERT_TAIL(&calls, queued, link);
+    hgd_host_expect(hgd_stream_point(stream));
+    return hipSuccess;
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t handle, hipHostFn_t function, void *data)

@@ -22,5 +22,12 @@ bool hgd_host_is_pending(void);
 bool hgd_host_is_caller(void);
 /* Whether a step is running just now. */
 bool hgd_host_is_running(void);
+/* For a call that has failed: gives callbacks of lost work a moment to run first, since the program
+ * may go on to free what they use. Waits. */
+void hgd_host_settle(void);
+/* Has a thread deal with a lost worker at once, even if the program makes no call. */
+hipError_t hgd_host_keep_watch(void);
+/* For recovery: streams' callbacks run now, with `err`, and their host functions never. */
+void hgd_host_write_off(hipError_t err);
 /* For recovery: the steps that have been posted are never run. */
 void hgd_host_forget_worker(void);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "client/api.h"
+#include "client/host.h"
 #include "client/link.h"
 #include "client/region.h"
 #include "client/remote.h"
@@ -17,6 +18,7 @@
 struct counters {
     _Atomic uint32_t n_records;
     _Atomic uint32_t marks[N_MARKS]; /* A record's number, at that number modulo N_MARKS. */
+    _Atomic uint32_t lost[N_MARKS];  /* The same, from its process, if it will never end. */
 };
 
 struct hgd_shared_event {
@@ -24,6 +26,9 @@ struct hgd_shared_event {
     unsigned n_refs; /* The events', and one for each operation or wait that is pending. */
     LIST_ENTRY(hgd_shared_event) link;
     bool is_own;
+    uint32_t sent[N_MARKS];    /* This process's records, placed as their marks are. */
+    uint32_t awaited[N_MARKS]; /* Those that its streams were made to wait for. */
+    uint32_t n_doubtful;       /* The records that were made before it last lost a worker. */
 };
 
 struct ticket {
@@ -53,6 +58,42 @@ static bool has_ended(const struct hgd_shared_event *shared, uint32_t number)
 static uint32_t latest(const struct hgd_shared_event *shared)
 {
     return atomic_load(&counters_of(shared)->n_records);
+}
+
+static hipError_t outcome(const struct hgd_shared_event *shared, uint32_t number)
+{
+    if (has_ended(shared, number))
+        return hipSuccess;
+    return counters_of(shared)->lost[number % N_MARKS] >= number ? hipErrorLaunchFailure
+                                                                 : hipErrorNotReady;
+}
+
+void hgd_shared_events_write_off(void)
+{
+    struct hgd_shared_event *shared;
+    LIST_FOREACH(shared, &all, link) {
+        for (size_t i = 0; i < N_MARKS; i++)
+            if (outcome(shared, shared->sent[i]) == hipErrorNotReady)
+                counters_of(shared)->lost[i] = shared->sent[i];
+        memset(shared->awaited, 0, sizeof shared->awaited);
+    }
+}
+
+bool hgd_shared_events_are_awaited(void)
+{
+    const struct hgd_shared_event *shared;
+    LIST_FOREACH(shared, &all, link)
+        for (size_t i = 0; i < N_MARKS; i++)
+            if (!has_ended(shared, shared->awaited[i]))
+                return true;
+    return false;
+}
+
+void hgd_shared_events_forget_worker(void)
+{
+    struct hgd_shared_event *shared;
+    LIST_FOREACH(shared, &all, link)
+        shared->n_doubtful = latest(shared);
 }
 
 /* Takes `region`. */
@@ -105,7 +146,12 @@ hipError_t hgd_shared_event_record(struct hgd_shared_event *shared, struct hgd_s
 {
     if (latest(shared) > INT32_MAX)
         return hipErrorOutOfMemory;
+    /* Only this process can tell the others if the record is lost. */
+    hipError_t err = hgd_host_keep_watch();
+    if (err)
+        return err;
     uint32_t number = atomic_fetch_add(&counters_of(shared)->n_records, 1) + 1;
+    shared->sent[number % N_MARKS] = number;
     struct hgd_op op = { .kind = HGD_OP_FILL, .device = stream->gpu->ordinal };
     op.fill = (struct hgd_fill_op){
         .dst = { .address = hgd_address(mark_of(shared, number)), .space = HGD_SPACE_PINNED },
@@ -115,14 +161,22 @@ hipError_t hgd_shared_event_record(struct hgd_shared_event *shared, struct hgd_s
         .value = number,
         .element_size = sizeof number,
     };
-    return send_op(shared, stream, &op);
+    err = send_op(shared, stream, &op);
+    if (err)
+        counters_of(shared)->lost[number % N_MARKS] = number;
+    return err;
 }
 
 hipError_t hgd_shared_event_follow(struct hgd_shared_event *shared, struct hgd_stream *stream)
 {
     uint32_t number = latest(shared);
-    if (has_ended(shared, number))
-        return hipSuccess;
+    hipError_t err = outcome(shared, number);
+    if (err != hipErrorNotReady)
+        return err;
+    /* It may yet turn out to be lost, and then the stream would wait for ever. */
+    if (number <= shared->n_doubtful)
+        return hgd_shared_event_wait(shared);
+    shared->awaited[number % N_MARKS] = number;
     struct hgd_op op = { .kind = HGD_OP_VALUE_WAIT, .device = stream->gpu->ordinal };
     op.value_wait = (struct hgd_value_wait_op){ .address = hgd_address(mark_of(shared, number)),
                                                 .value = number,
@@ -134,22 +188,19 @@ hipError_t hgd_shared_event_follow(struct hgd_shared_event *shared, struct hgd_s
 
 hipError_t hgd_shared_event_query(struct hgd_shared_event *shared)
 {
-    return has_ended(shared, latest(shared)) ? hipSuccess : hipErrorNotReady;
+    return outcome(shared, latest(shared));
 }
 
 /* A device writes the mark, and rings no bell of this session's. */
 hipError_t hgd_shared_event_wait(struct hgd_shared_event *shared)
 {
     uint32_t number = latest(shared);
-    hipError_t err = hipSuccess;
+    hipError_t err = outcome(shared, number);
     shared->n_refs++;
-    for (uint64_t nap_ns = HGD_NS_PER_US; !err && !has_ended(shared, number);
+    for (uint64_t nap_ns = HGD_NS_PER_US; err == hipErrorNotReady;
          nap_ns = HGD_MIN(2 * nap_ns, MAX_NAP_NS)) {
-        struct timespec nap = hgd_timespec(nap_ns);
-        hgd_unlock();
-        nanosleep(&nap, NULL);
-        hgd_lock();
-        err = hgd_link_check();
+        hgd_nap(nap_ns);
+        err = hgd_link_check() ?: hgd_link_open() ?: outcome(shared, number);
     }
     unref(shared);
     return err;

@@ -10,7 +10,13 @@ void hgd_shared_event_free(struct hgd_shared_event *shared);
 hipError_t hgd_shared_event_record(struct hgd_shared_event *shared, struct hgd_stream *stream);
 /* Makes `stream` wait for the latest record by any process. */
 hipError_t hgd_shared_event_follow(struct hgd_shared_event *shared, struct hgd_stream *stream);
-/* hipSuccess or hipErrorNotReady. */
+/* hipSuccess, hipErrorNotReady, or an error if the record was lost. */
 hipError_t hgd_shared_event_query(struct hgd_shared_event *shared);
 /* Waits. */
 hipError_t hgd_shared_event_wait(struct hgd_shared_event *shared);
+
+/* For recovery. The first tells all processes that this one's unfinished records never will end. */
+void hgd_shared_events_write_off(void);
+/* Whether a stream waits for a record, which the next worker might never end. */
+bool hgd_shared_events_are_awaited(void);
+void hgd_shared_events_forget_worker(void);

@@ -5,6 +5,8 @@
 #include "client/device.h"
 #include "client/dial.h"
 #include "client/error.h"
+#include "client/ipc.h"
+#include "client/loss.h"
 #include "client/recovery.h"
 
 #include <errno.h>
@@ -63,6 +65,7 @@ static void end(hipError_t err)
 {
     state = ENDED;
     cause = err;
+    hgd_shared_events_write_off();
     if (daemon_socket >= 0)
         shutdown(daemon_socket, SHUT_RDWR);
 }
@@ -284,13 +287,26 @@ hipError_t hgd_link_wait(const _Atomic uint64_t *counter, uint64_t value)
     return err;
 }
 
-hipError_t hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number)
+struct mail_goal {
+    struct goal goal;
+    uint32_t n_losses;
+};
+
+static bool has_news(const void *arg)
 {
-    struct goal goal = { &mailbox->n_posted, number };
-    if (!spin(&goal))
-        while (!is_settled(&goal))
-            hgd_bell_wait(&mailbox->bell, is_settled, &goal, 0);
-    return session_error();
+    const struct mail_goal *mail = arg;
+    return is_settled(&mail->goal) || session->n_losses != mail->n_losses;
+}
+
+void hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number)
+{
+    struct mail_goal mail = { { &mailbox->n_posted, number }, n_losses_handled };
+    hgd_unlock();
+    if (!spin(&mail.goal))
+        while (!has_news(&mail))
+            if (!hgd_bell_wait(&mailbox->bell, has_news, &mail, LIVENESS_NS))
+                (void)hgd_link_check();
+    hgd_lock();
 }
 
 static void publish(void)

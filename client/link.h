@@ -44,6 +44,5 @@ hipError_t hgd_link_send_frames(const uint8_t *bytes, size_t n_bytes);
 hipError_t hgd_link_wait(const _Atomic uint64_t *counter, uint64_t value);
 /* The same, but it keeps the lock, and so fails if the worker is lost. */
 hipError_t hgd_link_await(const _Atomic uint64_t *counter, uint64_t value);
-/* Blocks until a mailbox has that step, or the session ends or is stale. Called without the lock.
- */
-hipError_t hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number);
+/* Waits until a mailbox has that step, a worker is lost, or the session ends. */
+void hgd_link_await_mail(struct hgd_mailbox *mailbox, uint64_t number);

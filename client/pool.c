@@ -227,7 +227,7 @@ static hipError_t find_member(struct pool *pool, uint64_t n_bytes, const struct 
                 break;
         if (!pending || !pool->adds_dependencies)
             return err;
-        err = hgd_point_wait(pending->freed_at);
+        err = hgd_point_pass(pending->freed_at);
         if (err)
             return err;
     }

@@ -6,7 +6,9 @@
 #include "client/event.h"
 #include "client/exec.h"
 #include "client/host.h"
+#include "client/ipc.h"
 #include "client/link.h"
+#include "client/loss.h"
 #include "client/module.h"
 
 #include <stdlib.h>
@@ -15,36 +17,11 @@
 /* How long a call waits for a running host step, which may still use what recovery would free. */
 #define HOST_STEP_PATIENCE_NS (500 * HGD_NS_PER_MS)
 
-static hipError_t last_loss;
-static uint64_t n_losses, n_told_anyone;
-static _Thread_local uint64_t n_told_plus_one;
-
 /* The frames that the old worker never took, cut down to those that give streams work. */
 static struct {
     uint8_t *bytes;
     size_t n_bytes;
 } backlog;
-
-void hgd_losses_greet(void)
-{
-    if (n_told_plus_one == 0)
-        n_told_plus_one = n_told_anyone + 1;
-}
-
-hipError_t hgd_losses_tell(void)
-{
-    if (n_losses == 0 || n_told_plus_one == n_losses + 1)
-        return hipSuccess;
-    n_told_anyone = n_losses;
-    n_told_plus_one = n_losses + 1;
-    return last_loss;
-}
-
-hipError_t hgd_losses_note(void)
-{
-    n_losses++;
-    return last_loss = hgd_link_session()->fault ?: hipErrorLaunchFailure;
-}
 
 /* What a frame is to recovery. */
 struct meaning {
@@ -163,24 +140,23 @@ static void drop_backlog(void)
 static void write_off(void)
 {
     drop_backlog();
-    for (uint32_t slot = 0; slot < hgd_stream_n_slots(); slot++)
-        hgd_link_session()->streams[slot] = hgd_stream_from_slot(slot)->n_sent;
-    hgd_events_write_off();
+    hipError_t err = hgd_losses_note();
+    for (uint32_t slot = 0; slot < hgd_stream_n_slots(); slot++) {
+        struct hgd_stream *stream = hgd_stream_from_slot(slot);
+        if (!hgd_point_reached(hgd_stream_point(stream)))
+            hgd_loss_mark(stream, err);
+        hgd_link_session()->streams[slot] = stream->n_sent;
+    }
+    hgd_events_write_off(err);
+    hgd_shared_events_write_off();
+    hgd_host_write_off(err);
     hgd_log("the daemon has replaced its worker, and the work that was in flight is lost: %s",
-            hgd_error_text(hgd_losses_note()));
-}
-
-static hipError_t reopen_devices(void)
-{
-    hipError_t err = hipSuccess;
-    for (int id = 0; id < hgd_gpu_count() && !err; id++)
-        err = hgd_gpu_get(id)->is_open ? hgd_gpu_reopen(hgd_gpu_get(id)) : hipSuccess;
-    return err;
+            hgd_error_text(err));
 }
 
 static hipError_t resend(const struct needs *needs)
 {
-    hipError_t err = reopen_devices() ?: hgd_codes_reload();
+    hipError_t err = hgd_codes_reload();
     for (size_t i = 0; i < needs->n_execs && !err; i++)
         err = hgd_exec_resend(needs->execs[i]);
     return err ?: hgd_link_send_frames(backlog.bytes, backlog.n_bytes);
@@ -190,19 +166,22 @@ static hipError_t recover_once(void)
 {
     uint32_t n_seen = hgd_link_session()->n_losses;
     if (hgd_codes_have_state()) {
-        hgd_log("the daemon has replaced its worker, and this program's device variables are gone");
+        hgd_log("the daemon has replaced its worker, and this program's device variables or heap "
+                "are gone");
         return hgd_losses_note();
     }
 
     struct needs needs = { 0 };
     bool had_work = !hgd_link_copy_untaken(&backlog.bytes, &backlog.n_bytes) ||
-                    !sift_backlog(&needs) || !is_nothing_lost(&needs);
+                    !sift_backlog(&needs) || !is_nothing_lost(&needs) ||
+                    hgd_shared_events_are_awaited();
     if (had_work) {
         needs.n_execs = 0;
         write_off();
     }
     hgd_execs_forget_worker();
     hgd_host_forget_worker();
+    hgd_shared_events_forget_worker();
     hipError_t err = hgd_link_resume(n_seen, had_work) ?: resend(&needs);
     drop_backlog();
     free(needs.n_commands);
@@ -215,9 +194,7 @@ hipError_t hgd_recover(void)
     for (uint64_t since_ns = hgd_now_ns(); hgd_link_is_stale() && hgd_host_is_running();) {
         if (hgd_host_is_caller() || hgd_now_ns() - since_ns >= HOST_STEP_PATIENCE_NS)
             return hgd_link_session()->fault ?: hipErrorLaunchFailure;
-        hgd_unlock();
-        nanosleep(&(struct timespec){ .tv_nsec = HGD_NS_PER_MS }, NULL);
-        hgd_lock();
+        hgd_nap(HGD_NS_PER_MS);
     }
     /* A further loss makes this start over. What was still to be sent again then counts as lost. */
     hipError_t err = hipSuccess;

@@ -3,6 +3,7 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/handle.h"
+#include "client/loss.h"
 #include "proto/protocol.h"
 
 #include <pthread.h>
@@ -51,6 +52,7 @@ static hipError_t stream_new(struct hgd_gpu *gpu, unsigned flags, struct hgd_str
     struct hgd_stream *stream = take_slot();
     if (!stream)
         return hipErrorOutOfMemory;
+    (void)hgd_loss_take(stream);
     stream->gpu = gpu;
     stream->flags = flags;
     stream->priority = 0;

@@ -34,6 +34,7 @@ struct hgd_stream {
     uint64_t null_ticket_awaited; /* How much of the null stream this one has waited for, */
     uint64_t ticket_null_awaited; /* and the reverse. */
     uint64_t backlog, checkpoint;
+    hipError_t loss; /* client/loss.h keeps this. */
     bool is_private;
     TAILQ_ENTRY(hgd_stream) link;
     bool is_busy;
@@ -93,17 +94,20 @@ void hgd_stream_mark_busy(struct hgd_stream *stream);
 /* Whether `stream` and the device's null stream take turns. */
 bool hgd_stream_blocks(const struct hgd_stream *stream, const struct hgd_gpu *gpu);
 /* hipSuccess, or hipErrorNotReady if hgd_stream_wait would wait. */
-hipError_t hgd_stream_query(const struct hgd_stream *stream);
+hipError_t hgd_stream_query(struct hgd_stream *stream);
 
 /* How a call ends that has seen work complete: runs what was left for later, and reports lost
  * work and what kernels have printed. */
 hipError_t hgd_wait_finish(void);
 
 bool hgd_point_reached(struct hgd_point point);
-/* These three wait. The second includes what the stream implicitly follows; the third takes NULL
- * for all devices. None applies the rules of capture. */
+/* These four wait, and none applies the rules of capture. The first two are for calls that rely on
+ * the work's results, and take the marks of client/loss.h; the second includes what the stream
+ * implicitly follows. The others only need the work to be over; the last takes NULL for all
+ * devices. */
 hipError_t hgd_point_wait(struct hgd_point point);
 hipError_t hgd_stream_wait(struct hgd_stream *stream);
+hipError_t hgd_point_pass(struct hgd_point point);
 hipError_t hgd_gpu_wait(const struct hgd_gpu *gpu);
 
 /* Calls `run`, with the lock held, once `point` is reached: now if it is, or else in some later

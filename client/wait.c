@@ -1,8 +1,8 @@
 /* Looks at, and waits for, the progress of streams. */
 #include "client/host.h"
 #include "client/link.h"
+#include "client/loss.h"
 #include "client/print.h"
-#include "client/recovery.h"
 #include "client/remote.h"
 #include "client/stream.h"
 
@@ -54,9 +54,15 @@ static hipError_t wait_for_points(const struct hgd_point *points, size_t n_point
     return err ?: hgd_wait_finish();
 }
 
-hipError_t hgd_point_wait(struct hgd_point point)
+hipError_t hgd_point_pass(struct hgd_point point)
 {
     return wait_for_points(&point, 1);
+}
+
+hipError_t hgd_point_wait(struct hgd_point point)
+{
+    hipError_t err = hgd_point_pass(point);
+    return point.ticket > 0 ? hgd_loss_take_before(hgd_stream_from_slot(point.slot)) ?: err : err;
 }
 
 static bool is_on(const struct hgd_stream *stream, const struct hgd_gpu *gpu)
@@ -93,8 +99,9 @@ static hipError_t wait_for_streams(bool (*counts)(const struct hgd_stream *,
 
 hipError_t hgd_stream_wait(struct hgd_stream *stream)
 {
-    return hgd_stream_is_null(stream) ? wait_for_streams(precedes_null, stream->gpu)
-                                      : hgd_point_wait(hgd_stream_point(stream));
+    hipError_t err = hgd_stream_is_null(stream) ? wait_for_streams(precedes_null, stream->gpu)
+                                                : hgd_point_pass(hgd_stream_point(stream));
+    return hgd_loss_take_before(stream) ?: err;
 }
 
 hipError_t hgd_gpu_wait(const struct hgd_gpu *gpu)
@@ -102,11 +109,15 @@ hipError_t hgd_gpu_wait(const struct hgd_gpu *gpu)
     return wait_for_streams(is_on, gpu);
 }
 
-hipError_t hgd_stream_query(const struct hgd_stream *stream)
+hipError_t hgd_stream_query(struct hgd_stream *stream)
 {
     bool is_done = hgd_point_reached(hgd_stream_point(stream));
     if (hgd_stream_is_null(stream))
         for (struct hgd_stream *other = NULL; is_done && (other = hgd_stream_next_busy(other));)
             is_done = !precedes_null(other, stream->gpu);
-    return hgd_link_check() ?: is_done ? hgd_wait_finish() : hipErrorNotReady;
+    hipError_t err = hgd_link_check();
+    if (err || !is_done)
+        return err ?: hipErrorNotReady;
+    err = hgd_wait_finish();
+    return hgd_loss_take_before(stream) ?: err;
 }

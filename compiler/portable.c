@@ -281,6 +281,9 @@ const char *hgd_portable_manifest(const struct hgd_portable *portable, LLVMModul
         set_visible(print_buffer, true);
 
     struct hgd_image image = portable->image;
+    /* What it keeps on the heap ends with the worker, as its variables do. */
+    LLVMValueRef allocator = LLVMGetNamedFunction(module, "malloc");
+    image.has_variables |= allocator && LLVMGetFirstUse(allocator);
     HGD_EACH_VARIABLE(variable, module) {
         unsigned space = hgd_ir_space(variable);
         if (space != HGD_SPACE_SHARED && !LLVMIsThreadLocal(variable) &&

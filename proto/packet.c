@@ -59,15 +59,13 @@ static int receive_bytes(int socket, struct iovec *part, struct hgd_fds *fds)
     }
     if (n == 0)
         return -ECONNRESET;
-    if (packet.msg_flags & MSG_CTRUNC)
-        return -EMFILE;
     if (packet.msg_flags & MSG_TRUNC || *(uint8_t *)part->iov_base != LEAD_BYTE)
         return -EBADMSG;
     part->iov_len = (size_t)n;
-    return 0;
+    return packet.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 }
 
-int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
                        struct hgd_fds *fds)
 {
     fds->n = 0;
@@ -77,13 +75,25 @@ int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, Proto
 
     struct iovec part = { bytes, HGD_MAX_PACKET_BYTES };
     int err = receive_bytes(socket, &part, fds);
-    if (!err) {
+    if (!err || err == -EMFILE) {
         *out = protobuf_c_message_unpack(type, NULL, part.iov_len - 1, bytes + 1);
-        err = *out ? 0 : -EBADMSG;
+        err = *out ? err : -EBADMSG;
     }
     if (err)
         hgd_fds_close(fds);
     free(bytes);
+    return err;
+}
+
+int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+                       struct hgd_fds *fds)
+{
+    ProtobufCMessage *message = NULL;
+    int err = hgd_packet_salvage(socket, type, &message, fds);
+    if (!err)
+        *out = message;
+    else if (message)
+        protobuf_c_message_free_unpacked(message, NULL);
     return err;
 }
 

@@ -22,5 +22,9 @@ int hgd_packet_send(int socket, const ProtobufCMessage *message, const struct hg
 int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
                        struct hgd_fds *fds);
 
+/* The same, but -EMFILE too comes with the message, so that the sender can be told. */
+int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+                       struct hgd_fds *fds);
+
 /* Closes those that are not negative, and empties the set. */
 void hgd_fds_close(struct hgd_fds *fds);

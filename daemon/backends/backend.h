@@ -91,6 +91,8 @@ struct hgd_backend {
      * which keeps the memory alive if this process dies. One memory may be mapped many times. */
     hipError_t (*memory_create)(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
                                 int *fd);
+    /* Optional: zeroes new memory that is not mapped at once, as an import would keep it. */
+    hipError_t (*memory_clear)(struct hgd_device *dev, struct hgd_memory *memory, uint64_t n_bytes);
     /* Takes over, as it is, memory that another process made. Borrows `fd`. */
     hipError_t (*memory_import)(struct hgd_device *dev, int fd, uint64_t n_bytes,
                                 struct hgd_memory **out);

@@ -19,10 +19,20 @@ struct hgd_address_book {
 
 static uint64_t n_taken;
 
-struct hgd_address_book *hgd_address_book_new(void)
+static uint64_t host_bytes(void)
+{
+    return hgd_align_up(hgd_config.arena.n_bytes / HOST_DIVISOR, 2 * HGD_GRAIN);
+}
+
+bool hgd_address_is_for_host(uint64_t address)
+{
+    uint64_t end = hgd_config.arena.address + hgd_config.arena.n_bytes;
+    return address < end && address >= end - host_bytes();
+}
+
+static struct hgd_address_book *book_new(uint64_t n_host_bytes)
 {
     struct hgd_range arena = hgd_config.arena;
-    uint64_t n_host_bytes = hgd_align_up(arena.n_bytes / HOST_DIVISOR, HGD_GRAIN);
     uint64_t n_device_bytes = arena.n_bytes - n_host_bytes;
     struct hgd_address_book *book = malloc(sizeof *book);
     if (!book)
@@ -43,10 +53,16 @@ struct hgd_address_book *hgd_address_book_new(void)
     return NULL;
 }
 
+/* Its client may want device memory where the shared book's host memory begins. */
+struct hgd_address_book *hgd_address_book_new(void)
+{
+    return book_new(host_bytes() / 2);
+}
+
 struct hgd_address_book *hgd_address_book_shared(void)
 {
     static struct hgd_address_book *shared;
-    shared = shared ?: hgd_address_book_new();
+    shared = shared ?: book_new(host_bytes());
     return shared ? hgd_address_book_ref(shared) : NULL;
 }
 

@@ -8,7 +8,7 @@
 /* All that can be given out. */
 extern const struct hgd_range hgd_address_space;
 
-/* NULL if memory ran out. */
+/* NULL if memory ran out. The first is for a client of its own. */
 struct hgd_address_book *hgd_address_book_new(void);
 struct hgd_address_book *hgd_address_book_shared(void);
 struct hgd_address_book *hgd_address_book_ref(struct hgd_address_book *book);
@@ -21,6 +21,9 @@ enum hgd_address_use {
     HGD_FOR_HOST,
     HGD_ADDRESS_USE_COUNT
 };
+
+/* Whether device memory there would keep a worker from placing the shared book's host memory. */
+bool hgd_address_is_for_host(uint64_t address);
 
 /* Takes the range at `hint` if it is free, even outside the arena, and else one in the arena.
  * `alignment` is a power of two. Returns false if there is no room. */

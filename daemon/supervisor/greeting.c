@@ -114,13 +114,17 @@ static bool make_session(struct hgd_peer *client)
     return client->session;
 }
 
-/* Memory cannot move, so a client whose addresses are taken gets a book and a worker to itself. */
+/* Memory cannot move, so a client whose addresses are taken, or are for host memory, gets a book
+ * and a worker to itself. */
 static const char *find_place(struct hgd_peer *client, const Hgd__Hello *hello)
 {
     if (hello->n_wanted > HGD_MAX_WANTED)
         return "it wants too many ranges of addresses";
     const char *why = NO_RESOURCES;
-    for (int alone = 0; alone <= 1; alone++) {
+    int alone = 0;
+    for (size_t i = 0; i < hello->n_wanted; i++)
+        alone |= hgd_address_is_for_host(hello->wanted[i]->hint);
+    for (; alone <= 1; alone++) {
         hgd_holdings_free(client);
         hgd_address_book_unref(client->book);
         client->book = alone ? hgd_address_book_new() : hgd_address_book_shared();

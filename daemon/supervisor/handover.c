@@ -51,6 +51,13 @@ static void on_step(struct hgd_peer *client, const Hgd__Report *report, struct h
         advance(client);
 }
 
+static void order_open(struct hgd_peer *client, uint32_t device)
+{
+    hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, client->id.address)->open_device =
+        device;
+    client->handover.devices_opened |= UINT64_C(1) << device;
+}
+
 /* Gives the next order that it takes for the client to have `range` of `memory`, which is empty if
  * the client only holds it. Returns true if there will be no further one. */
 static bool move(struct hgd_peer *client, struct memory *memory, struct hgd_range range)
@@ -63,10 +70,8 @@ static bool move(struct hgd_peer *client, struct memory *memory, struct hgd_rang
     bool is_last = true;
     if (memory->worker == client->worker) {
         hgd_memory_order_map(client, memory, range);
-    } else if (handover->open_device != memory->device) {
-        hgd_order_init(&client->order, HGD__ORDER__KIND_OPEN_DEVICE, client->id.address)
-            ->open_device = memory->device;
-        handover->open_device = memory->device;
+    } else if (!(handover->devices_opened >> memory->device & 1)) {
+        order_open(client, memory->device);
         is_last = false;
     } else {
         is_last = handover->phase == HGD_HANDOVER_HOLDINGS;
@@ -81,6 +86,12 @@ static bool move(struct hgd_peer *client, struct memory *memory, struct hgd_rang
 static void advance(struct hgd_peer *client)
 {
     struct hgd_handover *handover = &client->handover;
+    uint64_t unopened = client->devices_opened & ~handover->devices_opened;
+    if (unopened) {
+        order_open(client, (uint32_t)__builtin_ctzll(unopened));
+        hgd_peer_order(client, on_step);
+        return;
+    }
     while (handover->phase == HGD_HANDOVER_HOLDINGS) {
         const struct holding *holding =
             (struct holding *)hgd_ranges_next(&client->holdings, handover->cursor);
@@ -161,7 +172,7 @@ void hgd_handover_start(const struct hgd_process *lost)
         client->worker = NULL;
         handover->phase = HGD_HANDOVER_HOLDINGS;
         handover->cursor = 0;
-        handover->open_device = -1;
+        handover->devices_opened = 0;
         handover->is_parked = false;
         hgd_peer_listen(client, false);
         const char *why = ++handover->n_attempts > MAX_ATTEMPTS ? "its successors keep ending too"

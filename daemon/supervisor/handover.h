@@ -12,10 +12,10 @@ struct hgd_handover {
         HGD_HANDOVER_HOLDINGS,
         HGD_HANDOVER_VIEWS
     } phase;
-    uint64_t cursor;       /* What lies below it in this phase's set has been moved. */
-    int64_t open_device;   /* The last one that the new worker was told to open, or -1. */
-    struct memory *moving; /* What the pending order is about, if anything. */
-    bool is_parked;        /* Until another client's order for the same memory is done. */
+    uint64_t cursor;         /* What lies below it in this phase's set has been moved. */
+    uint64_t devices_opened; /* A bit for each that the new worker was told to open. */
+    struct memory *moving;   /* What the pending order is about, if anything. */
+    bool is_parked;          /* Until another client's order for the same memory is done. */
     unsigned n_attempts;
     uint32_t n_losses;
     hipError_t fault;                /* If its running work is suspected. */

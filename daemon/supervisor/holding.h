@@ -9,7 +9,7 @@
 struct memory {
     uint64_t id;
     struct hgd_process *worker; /* NULL from its loss until the next one has the memory. */
-    const struct hgd_tenant *tenant;
+    struct hgd_tenant *tenant;
     struct hgd_charge charge;
     struct hgd_address_book *book;
     uint32_t device;

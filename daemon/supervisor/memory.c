@@ -17,7 +17,7 @@ struct reservation {
 };
 
 static LIST_HEAD(, memory) memories;
-static uint64_t n_made;
+static uint64_t n_made, n_memories;
 /* Why the request in hand is refused, if a limit is the cause. */
 static const char *refusal;
 
@@ -31,6 +31,17 @@ static bool affords(struct hgd_charge *charge, struct hgd_peer *client, enum hgd
 static bool affords_handle(struct hgd_charge *charge, struct hgd_peer *client)
 {
     return affords(charge, client, HGD_LIMIT_HANDLES, 0, 1);
+}
+
+/* Each memory costs a descriptor. A tenant may have no more than are left for the others, and a
+ * quarter are kept for connections. */
+static bool affords_descriptor(const struct hgd_tenant *tenant)
+{
+    uint64_t n_usable = (uint64_t)sysconf(_SC_OPEN_MAX) / 4 * 3;
+    if (tenant->n_memories + n_memories < n_usable)
+        return true;
+    refusal = "this tenant has its share of the daemon's descriptors, which RLIMIT_NOFILE limits";
+    return false;
 }
 
 static uint64_t total(bool is_host, uint32_t device)
@@ -87,6 +98,8 @@ static void memory_unref(struct memory *memory)
     if (memory->fd >= 0)
         close(memory->fd);
     memory->is_shared = false;
+    memory->tenant->n_memories--;
+    n_memories--;
     hgd_charge_refund(&memory->charge);
     if (!memory->exists || !memory->worker) {
         memory_free(memory);
@@ -346,7 +359,7 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
 {
     if (!hgd_peer_has_device(client, wish->device))
         return hipErrorInvalidDevice;
-    struct memory *memory = malloc(sizeof *memory);
+    struct memory *memory = affords_descriptor(client->tenant) ? malloc(sizeof *memory) : NULL;
     if (!memory)
         return hipErrorOutOfMemory;
     *memory = (struct memory){
@@ -362,6 +375,8 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
         .n_refs = 1,
     };
     LIST_INSERT_HEAD(&memories, memory, link);
+    client->tenant->n_memories++;
+    n_memories++;
 
     hipError_t err = provide(memory, wish, fds);
     enum hgd_limit limit = wish->host ? HGD_LIMIT_PINNED : HGD_LIMIT_MEMORY;

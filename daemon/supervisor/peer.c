@@ -150,6 +150,8 @@ void hgd_peer_use_device(struct hgd_peer *client, uint32_t device)
 static void on_opened(struct hgd_peer *client, const Hgd__Report *report, struct hgd_fds *fds)
 {
     (void)fds;
+    if (!report->error)
+        client->devices_opened |= UINT64_C(1) << client->order.message.open_device;
     hgd_peer_finish(client, report->error, report->reason);
 }
 

@@ -15,7 +15,7 @@ struct hgd_peer {
     /* From its hello on. */
     struct hgd_charge seat;
     struct hgd_numbers devices;
-    uint64_t devices_in_use; /* A bit for each. */
+    uint64_t devices_in_use, devices_opened; /* A bit for each. */
     struct hgd_address_book *book;
     struct hgd_pool *pool;
     struct hgd_process *worker; /* Except just after one is lost. */

@@ -124,9 +124,10 @@ static int take_report(struct hgd_process *worker)
 {
     Hgd__Report *report;
     struct hgd_fds fds;
-    int err = hgd_packet_receive(worker->socket, &hgd__report__descriptor,
+    /* Memory whose descriptor did not fit works, but will not outlive this worker. */
+    int err = hgd_packet_salvage(worker->socket, &hgd__report__descriptor,
                                  (ProtobufCMessage **)&report, &fds);
-    if (err)
+    if (err && err != -EMFILE)
         return err;
     if (!worker->findings) {
         worker->pulse = fds.n > 0 ? hgd_pulse_watch(fds.fd[0], worker->socket) : NULL;

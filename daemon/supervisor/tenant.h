@@ -27,6 +27,7 @@ struct hgd_tenant {
 
     uint64_t used[HGD_LIMIT_COUNT]; /* But for HGD_LIMIT_MEMORY. */
     uint64_t n_connections;         /* Those that have yet to say hello included. */
+    uint64_t n_memories;
     uint64_t n_graph_launches, n_refusals, n_faults;
     struct hgd_tenancy devices[]; /* One for each of the machine's. */
 };

@@ -21,7 +21,7 @@ static TAILQ_HEAD(, hgd_client) watched = TAILQ_HEAD_INITIALIZER(watched);
 static size_t n_watched;
 static int doorbells;
 
-static void watch(struct hgd_client *client)
+void hgd_inbox_watch(struct hgd_client *client)
 {
     struct hgd_inbox *inbox = &client->inbox;
     if (inbox->is_watched || inbox->is_paused || inbox->awaits_resume || client->has_ended)
@@ -48,7 +48,7 @@ static void on_doorbells(uv_poll_t *poll, int status, int events)
     struct epoll_event rung[64];
     int n = epoll_wait(doorbells, rung, HGD_COUNT(rung), 0);
     for (int i = 0; i < n; i++)
-        watch(rung[i].data.ptr);
+        hgd_inbox_watch(rung[i].data.ptr);
 }
 
 int hgd_inbox_setup(void)
@@ -101,7 +101,7 @@ void hgd_inbox_pause(struct hgd_client *client)
 void hgd_inbox_resume(struct hgd_client *client)
 {
     client->inbox.is_paused = false;
-    watch(client);
+    hgd_inbox_watch(client);
     hgd_client_unref(client);
 }
 
@@ -113,7 +113,7 @@ void hgd_inbox_take_over(struct hgd_client *client)
     client->session->n_taken = position;
     hgd_ring_release(&inbox->reader);
     inbox->awaits_resume = false;
-    watch(client);
+    hgd_inbox_watch(client);
 }
 
 static int take(struct hgd_inbox *inbox, void *to, size_t n_wanted)

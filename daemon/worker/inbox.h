@@ -14,6 +14,8 @@ void hgd_inbox_fini(struct hgd_client *client);
 void hgd_inbox_pause(struct hgd_client *client);
 void hgd_inbox_resume(struct hgd_client *client);
 
+/* The client is expected to write. */
+void hgd_inbox_watch(struct hgd_client *client);
 /* Returns whether it read anything. */
 bool hgd_inboxes_poll(void);
 /* Before sleeping. False if a command has just come. */

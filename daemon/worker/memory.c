@@ -206,6 +206,9 @@ static void making_run(struct hgd_chore *chore)
     else if (making->range.address)
         making->err = hgd_backend->memory_map(memory->unit->device, memory->placed,
                                               making->range.address, making->range.n_bytes);
+    else if (making->creates && !making->imports && hgd_backend->memory_clear)
+        making->err =
+            hgd_backend->memory_clear(memory->unit->device, memory->placed, memory->n_bytes);
 }
 
 static void making_done(struct hgd_chore *chore)

@@ -155,17 +155,17 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     Hgd__Order *order;
     struct hgd_fds fds;
     int failure =
-        hgd_packet_receive(supervisor, &hgd__order__descriptor, (ProtobufCMessage **)&order, &fds);
+        hgd_packet_salvage(supervisor, &hgd__order__descriptor, (ProtobufCMessage **)&order, &fds);
     if (failure == -EAGAIN)
         return;
     if (failure == -ECONNRESET)
         _exit(EXIT_SUCCESS);
-    if (failure) {
+    if (failure && failure != -EMFILE) {
         hgd_log("a worker cannot read its orders: %s", strerror(-failure));
         _exit(EXIT_FAILURE);
     }
 
-    hipError_t err = obey(order, &fds);
+    hipError_t err = failure ? hipErrorOutOfMemory : obey(order, &fds);
     if (err)
         hgd_order_finish(order->id, err);
     hgd_fds_close(&fds);

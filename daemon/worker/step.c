@@ -1,5 +1,7 @@
 #include "daemon/worker/step.h"
 
+#include "daemon/worker/fault.h"
+#include "daemon/worker/inbox.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/track.h"
 #include "daemon/worker/watch.h"
@@ -27,6 +29,9 @@ static void post_first(struct hgd_client *client, uint32_t index)
     atomic_store_explicit(&mailbox->n_posted, ++channel->n_posted, memory_order_release);
     hgd_bell_ring(&mailbox->bell);
     hgd_bell_ring(&client->session->bell); /* The gateway listens only to this one. */
+    /* While winding down, a ring may have been left with commands, and would not ring again. */
+    if (hgd_fault_is_pending)
+        hgd_inbox_watch(client);
 }
 
 static void start_host_step(struct hgd_task *task)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -168,6 +169,144 @@ START_TEST(work_in_flight_is_reported_once_and_never_run_again)
 }
 END_TEST
 
+static void start_spinning(hipStream_t stream)
+{
+    unsigned *started = new_pinned_word();
+    ck_hip(launch(fault_spin, started, stream));
+    ck_eventually(__atomic_load_n(started, __ATOMIC_ACQUIRE) == 1);
+}
+
+static void lose_worker(void)
+{
+    uint64_t n_losses = rig_usage("worker_losses");
+    ck_assert_int_eq(kill(my_worker(), SIGKILL), 0);
+    ck_eventually(rig_usage("worker_losses") > n_losses);
+}
+
+START_TEST(unrelated_wait_does_not_use_up_a_streams_error)
+{
+    struct state state = set_up();
+    hipStream_t other = new_stream(hipStreamNonBlocking);
+    hipEvent_t event = new_event(0);
+    for (int way = 0; way < 5; way++) {
+        start_spinning(state.stream);
+        ck_hip(hipEventRecord(event, state.stream));
+        lose_worker();
+        ck_hip_eq(hipStreamSynchronize(other), hipErrorLaunchFailure);
+        ck_hip(hipStreamSynchronize(other));
+        unsigned word;
+        ck_hip_eq(way == 0   ? hipStreamSynchronize(state.stream)
+                  : way == 1 ? hipStreamQuery(NULL)
+                  : way == 2 ? hipDeviceSynchronize()
+                  : way == 3 ? hipEventQuery(event)
+                             : hipMemcpy(&word, state.words, sizeof word, hipMemcpyDeviceToHost),
+                  hipErrorLaunchFailure);
+        ck_hip(hipDeviceSynchronize());
+        ck_hip_eq(hipEventElapsedTime(&(float){ 0 }, event, event), hipErrorInvalidHandle);
+    }
+}
+END_TEST
+
+static void keep_status(hipStream_t stream, hipError_t status, void *out)
+{
+    (void)stream;
+    atomic_store((_Atomic int *)out, (int)status);
+}
+
+START_TEST(callbacks_behind_lost_work_get_its_error)
+{
+    struct state state = set_up();
+    _Atomic int statuses[3] = { -1, -1, -1 };
+    bool has_run = false;
+    start_spinning(state.stream);
+    ck_hip(hipLaunchHostFunc(state.stream, set_flag, &has_run));
+    ck_hip(hipStreamAddCallback(state.stream, keep_status, (void *)&statuses[0], 0));
+    lose_worker();
+    ck_eventually(statuses[0] != -1);
+    for (int i = 1; i < 3; i++)
+        ck_hip(hipStreamAddCallback(state.stream, keep_status, (void *)&statuses[i], 0));
+    ck_eventually(statuses[2] != -1);
+    ck_hip_eq(statuses[0], hipErrorLaunchFailure);
+    ck_hip_eq(statuses[1], hipErrorLaunchFailure);
+    ck_hip(statuses[2]);
+
+    start_spinning(state.stream);
+    lose_worker();
+    ck_hip_eq(hipLaunchHostFunc(state.stream, set_flag, &has_run), hipErrorLaunchFailure);
+    ck_hip_eq(hipDeviceSynchronize(), hipErrorLaunchFailure);
+    ck_assert(!has_run);
+}
+END_TEST
+
+START_TEST(callback_hears_that_the_daemon_is_gone)
+{
+    struct rig *rig = rig_start(NULL);
+    _Atomic int status = -1;
+    gate_close(NULL);
+    ck_hip(hipStreamAddCallback(NULL, keep_status, (void *)&status, 0));
+    rig_kill(rig);
+    ck_eventually(status != -1);
+    ck_assert_int_ne(status, hipSuccess);
+    rig_free(rig);
+}
+END_TEST
+
+static int link_ends[2];
+
+static void await_a_lost_record(void)
+{
+    hipIpcEventHandle_t handle;
+    hipEvent_t event;
+    close(link_ends[0]);
+    if (read(link_ends[1], &handle, sizeof handle) == 0)
+        return; /* The test is skipped. */
+    ck_hip(hipIpcOpenEventHandle(&event, handle));
+    ck_hip_eq(hipEventQuery(event), hipErrorNotReady);
+    ck_assert_int_eq(write(link_ends[1], "", 1), 1);
+    ck_hip_eq(hipEventSynchronize(event), hipErrorLaunchFailure);
+    ck_hip_eq(hipStreamWaitEvent(NULL, event, 0), hipErrorLaunchFailure);
+}
+
+START_TEST(other_process_hears_that_a_record_is_lost)
+{
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, link_ends), 0);
+    pid_t child = rig_fork(await_a_lost_record);
+    struct state state = set_up();
+    hipEvent_t event = new_event(hipEventInterprocess | hipEventDisableTiming);
+    hipIpcEventHandle_t handle;
+    ck_hip(hipIpcGetEventHandle(&handle, event));
+    gate_close(state.stream);
+    ck_hip(hipEventRecord(event, state.stream));
+    ck_assert_int_eq(write(link_ends[0], &handle, sizeof handle), sizeof handle);
+    ck_assert_int_eq(read(link_ends[0], &(char){ 0 }, 1), 1);
+    lose_worker();
+    rig_join(child);
+}
+END_TEST
+
+START_TEST(new_memory_is_clear_when_first_mapped_by_the_next_worker)
+{
+    struct state state = set_up();
+    ck_hip(hipFree(state.words));
+    hipMemAllocationProp prop = { .type = hipMemAllocationTypePinned,
+                                  .location = { hipMemLocationTypeDevice, 0 } };
+    hipMemAccessDesc access = { prop.location, hipMemAccessFlagsProtReadWrite };
+    hipMemGenericAllocationHandle_t handle;
+    unsigned *base;
+    ck_hip(hipMemAddressReserve((void **)&base, N_BYTES, 0, NULL, 0));
+    for (int round = 0; round < 2; round++) {
+        ck_hip(hipMemCreate(&handle, N_BYTES, &prop, 0));
+        lose_worker();
+        ck_hip(hipMemMap(base, N_BYTES, 0, handle, 0));
+        ck_hip(hipMemSetAccess(base, N_BYTES, &access, 1));
+        ck_assert_uint_eq(read_word(base + 1), 0);
+        ck_hip(hipMemset(base, 0xff, N_BYTES));
+        ck_hip(hipMemUnmap(base, N_BYTES));
+        ck_hip(hipMemRelease(handle));
+    }
+}
+END_TEST
+
 /* Forks a client that faults once `*go` is written to, and then goes on. */
 static pid_t start_offender(int *go)
 {
@@ -257,5 +396,8 @@ RIG_MAIN(idle_client_outlives_one_worker_after_another,
          commands_that_a_worker_never_took_run_once_on_the_next,
          launch_is_not_replayed_with_a_later_update,
          work_in_flight_is_reported_once_and_never_run_again,
+         unrelated_wait_does_not_use_up_a_streams_error, callbacks_behind_lost_work_get_its_error,
+         callback_hears_that_the_daemon_is_gone, other_process_hears_that_a_record_is_lost,
+         new_memory_is_clear_when_first_mapped_by_the_next_worker,
          neighbours_illegal_access_leaves_an_idle_client_unaware, kernel_that_never_ends_is_stopped,
          plain_memory_makes_the_loss_lasting, mapped_and_unmapped_memory_survive)

@@ -77,6 +77,8 @@ hipError_t hgd_gpu_free_bytes(struct hgd_device *dev, uint64_t *out);
 bool hgd_gpu_grain_fits(unsigned ordinal);
 hipError_t hgd_gpu_memory_create(struct hgd_device *dev, uint64_t n_bytes, struct hgd_memory **out,
                                  int *fd);
+hipError_t hgd_gpu_memory_clear(struct hgd_device *dev, struct hgd_memory *memory,
+                                uint64_t n_bytes);
 hipError_t hgd_gpu_memory_import(struct hgd_device *dev, int fd, uint64_t n_bytes,
                                  struct hgd_memory **out);
 void hgd_gpu_memory_destroy(struct hgd_device *dev, struct hgd_memory *memory);
@@ -126,16 +128,16 @@ hipError_t hgd_gpu_program_launch(struct hgd_lane *lane, struct hgd_program *pro
 #define HGD_GPU_ENTRIES                                                                            \
     .stalls = true, .takes_turns = true, .reaches = hgd_gpu_reaches, .open = hgd_gpu_open,         \
     .free_bytes = hgd_gpu_free_bytes, .memory_create = hgd_gpu_memory_create,                      \
-    .memory_import = hgd_gpu_memory_import, .memory_destroy = hgd_gpu_memory_destroy,              \
-    .memory_map = hgd_gpu_memory_map, .memory_unmap = hgd_gpu_memory_unmap,                        \
-    .memory_share = hgd_gpu_memory_share, .plain_alloc = hgd_gpu_plain_alloc,                      \
-    .plain_free = hgd_gpu_plain_free, .host_register = hgd_gpu_host_register,                      \
-    .host_unregister = hgd_gpu_host_unregister, .module_load = hgd_gpu_module_load,                \
-    .module_unload = hgd_gpu_module_unload, .function_get = hgd_gpu_function_get,                  \
-    .variable_get = hgd_gpu_variable_get, .occupancy = hgd_gpu_occupancy,                          \
-    .lane_new = hgd_gpu_lane_new, .submit = hgd_gpu_submit, .signal = hgd_gpu_signal,              \
-    .progress = hgd_gpu_progress, .health = hgd_gpu_health, .stamp = hgd_gpu_stamp,                \
-    .stamp_take = hgd_gpu_stamp_take, .program_new = hgd_gpu_program_new,                          \
+    .memory_clear = hgd_gpu_memory_clear, .memory_import = hgd_gpu_memory_import,                  \
+    .memory_destroy = hgd_gpu_memory_destroy, .memory_map = hgd_gpu_memory_map,                    \
+    .memory_unmap = hgd_gpu_memory_unmap, .memory_share = hgd_gpu_memory_share,                    \
+    .plain_alloc = hgd_gpu_plain_alloc, .plain_free = hgd_gpu_plain_free,                          \
+    .host_register = hgd_gpu_host_register, .host_unregister = hgd_gpu_host_unregister,            \
+    .module_load = hgd_gpu_module_load, .module_unload = hgd_gpu_module_unload,                    \
+    .function_get = hgd_gpu_function_get, .variable_get = hgd_gpu_variable_get,                    \
+    .occupancy = hgd_gpu_occupancy, .lane_new = hgd_gpu_lane_new, .submit = hgd_gpu_submit,        \
+    .signal = hgd_gpu_signal, .progress = hgd_gpu_progress, .health = hgd_gpu_health,              \
+    .stamp = hgd_gpu_stamp, .stamp_take = hgd_gpu_stamp_take, .program_new = hgd_gpu_program_new,  \
     .program_free = hgd_gpu_program_free, .program_update = hgd_gpu_program_update,                \
     .program_launch = hgd_gpu_program_launch
 

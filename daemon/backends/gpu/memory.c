@@ -189,6 +189,24 @@ static hipError_t allow(const struct hgd_device *dev, uint64_t address, uint64_t
     return hgd_driver.hipMemSetAccess(hgd_pointer(address), n_bytes, &access, 1);
 }
 
+hipError_t hgd_gpu_memory_clear(struct hgd_device *dev, struct hgd_memory *memory, uint64_t n_bytes)
+{
+    void *place;
+    hipError_t code =
+        hgd_gpu_enter(dev) ?: hgd_driver.hipMemAddressReserve(&place, n_bytes, 0, NULL, 0);
+    if (code)
+        return hgd_driver_failed(code, "reserve addresses");
+    code = hgd_driver.hipMemMap(place, n_bytes, 0, memory->handle, 0);
+    if (!code) {
+        code = allow(dev, hgd_address(place), n_bytes) ?: clear(dev, hgd_address(place), n_bytes);
+        (void)hgd_driver.hipMemUnmap(place, n_bytes);
+    }
+    (void)hgd_driver.hipMemAddressFree(place, n_bytes);
+    if (!code)
+        memory->n_cleared_bytes = n_bytes;
+    return hgd_driver_check(code, "clear device memory");
+}
+
 hipError_t hgd_gpu_memory_map(struct hgd_device *dev, struct hgd_memory *memory, uint64_t address,
                               uint64_t n_bytes)
 {
