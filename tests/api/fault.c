@@ -1,4 +1,4 @@
-#include "tests/rig/gate.h"
+#include "tests/rig/calls.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -168,13 +168,6 @@ START_TEST(work_in_flight_is_reported_once_and_never_run_again)
     expect_intact(&state, 102);
 }
 END_TEST
-
-static void start_spinning(hipStream_t stream)
-{
-    unsigned *started = new_pinned_word();
-    ck_hip(launch(fault_spin, started, stream));
-    ck_eventually(__atomic_load_n(started, __ATOMIC_ACQUIRE) == 1);
-}
 
 static void lose_worker(void)
 {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,6 +42,35 @@ START_TEST(only_the_operator_puts_tenants_into_one_pool)
     rig_dismiss(puppets[5]);
     ck_eventually(kill((pid_t)workers[5], 0) < 0);
     finish(rig, puppets, 5);
+}
+END_TEST
+
+static int64_t do_hoard(int64_t most)
+{
+    hipMemAllocationProp prop = { .type = hipMemAllocationTypePinned,
+                                  .location = { hipMemLocationTypeDevice, 0 } };
+    int64_t n = 0;
+    for (hipMemGenericAllocationHandle_t handle; n < most; n++) {
+        hipError_t err = hipMemCreate(&handle, 2 * HGD_MIB, &prop, 0);
+        if (err)
+            return err == hipErrorOutOfMemory ? n : -1;
+    }
+    return n;
+}
+
+START_TEST(a_tenant_cannot_use_up_the_daemons_descriptors)
+{
+    const int64_t n_descriptors = 256;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ n_descriptors, n_descriptors }), 0);
+    struct rig *rig = RIG_START_WITH(TWO("", ""));
+    struct rig_puppet puppets[] = { rig_puppet("a"), rig_puppet("b") };
+    int64_t n_hoarded = rig_ask(puppets[0], do_hoard, n_descriptors);
+    if (n_hoarded < 0)
+        rig_skip("plain memory costs no descriptors");
+    ck_assert_int_eq(n_hoarded, n_descriptors * 3 / 8);
+    worker_of(puppets[1]);
+    ck_assert_int_eq(rig_ask(puppets[1], do_hoard, 8), 8);
+    finish(rig, puppets, 2);
 }
 END_TEST
 
@@ -312,6 +342,7 @@ START_TEST(a_worker_is_confined)
 END_TEST
 
 RIG_UNIT_MAIN(only_the_operator_puts_tenants_into_one_pool,
+              a_tenant_cannot_use_up_the_daemons_descriptors,
               each_user_is_a_tenant_unless_a_section_names_it,
               a_tenants_socket_shows_only_its_own_and_gives_no_power,
               a_tenant_sees_its_own_devices_or_the_least_loaded,
