@@ -64,8 +64,13 @@ static bool start_daemon(void)
     options[n] = NULL;
     if ((hgd_setup.tenancy && !write_settings(path)) || (is_over_mps() && !start_mps()))
         return false;
+    /* MPS's clients divide one set of queues, which has no room for a worker's usual number. */
+    if (is_over_mps())
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 1);
     char *program = hgd_path_beside("hipgraphd");
     int failure = hgd_daemon_start(&own_daemon, program, options);
+    if (is_over_mps())
+        unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
     free(program);
     return !failure;
 }

@@ -58,7 +58,9 @@ static _Noreturn void keep(const char *path, struct hgd_daemon *daemon, const ch
                            int ready)
 {
     int nothing = open("/dev/null", O_RDONLY);
-    int log = openat(open_folder(path), LOG_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
+    int folder = open_folder(path);
+    int log =
+        folder < 0 ? -1 : openat(folder, LOG_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
     if (setsid() < 0 || nothing < 0 || log < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0 ||
         (ready != 3 && dup3(ready, 3, O_CLOEXEC) < 0))
@@ -68,7 +70,9 @@ static _Noreturn void keep(const char *path, struct hgd_daemon *daemon, const ch
         write(3, "", 1) != 1)
         _exit(EXIT_FAILURE);
     close(3);
-    take_lock(open_folder(path), LOCK_EX);
+    folder = open_folder(path);
+    if (folder >= 0)
+        take_lock(folder, LOCK_EX);
     _exit(hgd_daemon_stop(daemon, SIGTERM));
 }
 

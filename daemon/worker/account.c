@@ -15,6 +15,9 @@
 /* Without a contest, debt and credit fade at this rate. */
 #define FADING 0.5
 
+/* Longer than the gap between the launches of a client that waits for each. */
+#define GAP_NS 150000
+
 static double clamp(double value, double least, double most)
 {
     return fmin(fmax(value, least), most);
@@ -31,6 +34,20 @@ void hgd_account_settle(struct hgd_account *account, uint64_t now_ns)
     account->balance_ns = clamp(balance_ns, -HGD_MAX_BALANCE_NS, HGD_MAX_BALANCE_NS);
     account->allowance_ns = clamp(account->allowance_ns + elapsed_ns * account->allowance_rate,
                                   -HGD_MAX_BALANCE_NS, MAX_ALLOWANCE_NS);
+    /* Earned only in a lasting contest, and at most half of it, whatever others claim. */
+    double courtesy_ns = account->courtesy_ns + (account->gives_way ? -elapsed_ns : elapsed_ns);
+    account->courtesy_ns = account->is_contested ? clamp(courtesy_ns, 0, 2 * SLACK_NS) : 0;
+}
+
+static bool should_give_way(struct hgd_account *account, const struct hgd_claim *claims,
+                            size_t n_claims)
+{
+    for (size_t i = 1; i < n_claims; i++)
+        if (claims[i].is_apart && claims[i].weight < claims[0].weight && claims[i].load > 0 &&
+            claims[i].lead * claims[i].weight > -SLACK_NS)
+            account->needed_ns = account->settled_ns;
+    return account->settled_ns - account->needed_ns < GAP_NS &&
+           account->courtesy_ns > (account->gives_way ? 0 : SLACK_NS);
 }
 
 /* Leaves one claim for each tenant, the first still first, and returns how many there are. */
@@ -78,6 +95,7 @@ static double find_level(const struct hgd_claim *tenants, size_t n_tenants)
 void hgd_account_weigh(struct hgd_account *account, struct hgd_claim *claims, size_t n_claims)
 {
     const struct hgd_claim own = claims[0];
+    account->gives_way = should_give_way(account, claims, n_claims);
     size_t n_tenants = merge(claims, n_claims);
     double wished = 0;
     double load = 0;

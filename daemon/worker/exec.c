@@ -9,6 +9,7 @@
 #include "graph/parts.h"
 #include "graph/wire.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define BYTES_PER_NODE 1024
@@ -239,6 +240,7 @@ static hipError_t launch_piece(struct hgd_exec *exec, size_t index, uint32_t str
     const struct hgd_flat *outline = &exec->cut.outline;
     const struct hgd_flat_node *node = &outline->nodes[index];
     struct piece *piece = &exec->pieces[index];
+    assert(piece);
     size_t n_edges = node->n_deps ?: 2;
     hipError_t err = hgd_op_is_step(&node->op)
                          ? hgd_step_new(exec->client, &node->op, n_edges, &piece->task)

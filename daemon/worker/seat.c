@@ -105,8 +105,10 @@ size_t hgd_seats_read(const struct hgd_sitting *own, uint32_t device, struct hgd
         out[n] = hgd_claim_of(tenant);
         out[n].demand = fraction(GET(seat->demand));
         out[n].load = fraction(GET(seat->load));
-        out[n++].lead = fminf(GET(seat->lead), 0);
-        *has_strangers |= GET(seat->holder) >> 32 != last_holder >> 32;
+        out[n].lead = fminf(GET(seat->lead), 0);
+        bool is_stranger = GET(seat->holder) >> 32 != last_holder >> 32;
+        out[n++].is_apart = is_stranger && hgd_backend->takes_turns;
+        *has_strangers |= is_stranger;
     }
     return n;
 }

@@ -9,8 +9,6 @@
 
 #define N_BYTES (8 * HGD_MIB)
 
-extern const char fault_increment[], fault_spin[];
-
 static hipError_t launch(const void *kernel, unsigned *word, hipStream_t stream)
 {
     const dim3 one = { 1, 1, 1 };
@@ -83,6 +81,7 @@ static bool is_stopped(pid_t pid)
     char state = 0;
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     FILE *file = fopen(path, "r");
+    ck_assert_ptr_nonnull(file);
     ck_assert_int_eq(fscanf(file, "%*s %*s %c", &state), 1);
     fclose(file);
     return state == 'T';

@@ -73,6 +73,7 @@ static void work(void)
 
 static void check_one_line(const char *text, const char *part, const char *other_part)
 {
+    ck_assert_ptr_nonnull(other_part);
     ck_assert_msg(strstr(text, part) && strstr(text, other_part) &&
                       strchr(text, '\n') == text + strlen(text) - 1,
                   "stderr had: %s", text);
@@ -290,7 +291,7 @@ START_TEST(clients_killed_at_any_point_leave_nothing_and_disturb_no_one)
     for (int round = (int)strtol(getenv("HIPGRAPH_TEST_KILLS") ?: "60", NULL, 10); round > 0;
          round--) {
         pid_t victim = rig_fork(work_for_ever);
-        usleep(rand_r(&seed) % (100 << round % 9));
+        usleep(rand_r(&seed) % 25600 >> round % 9);
         kill(victim, SIGKILL);
         ck_assert_int_eq(hgd_child_wait(victim), 128 + SIGKILL);
     }

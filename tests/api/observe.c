@@ -36,7 +36,6 @@ static double value_of(const char *metrics, const char *series)
 
 static int64_t do_replay(int64_t n_launches)
 {
-    extern const char fault_increment[];
     const dim3 one = { 1, 1, 1 };
     void *memory;
     hipGraph_t graph;

@@ -4,6 +4,9 @@
 #include "tests/rig/gate.h"
 #include "tests/rig/tenants.h"
 
+/* The kernels of tests/api/fault.hip. */
+extern const char fault_increment[], fault_spin[];
+
 static inline int64_t do_init(int64_t flags)
 {
     return hipInit((unsigned)flags);
@@ -21,10 +24,8 @@ static inline int64_t do_hold(int64_t n_mib)
     return hipMalloc(&held, n_mib * HGD_MIB);
 }
 
-/* The kernel is tests/api/fault.hip's. */
 static inline int64_t do_increment(int64_t address)
 {
-    extern const char fault_increment[];
     const dim3 one = { 1, 1, 1 };
     return hipLaunchKernel(fault_increment, one, one, (void *[]){ &address }, 0, NULL)
                ?: hipDeviceSynchronize();
@@ -45,7 +46,6 @@ static inline int64_t do_work(int64_t start)
 /* Starts a kernel that runs until the word that it returns is changed. */
 static inline _Atomic unsigned *start_spinning(hipStream_t stream)
 {
-    extern const char fault_spin[];
     const dim3 one = { 1, 1, 1 };
     _Atomic unsigned *word;
     ck_hip(hipHostMalloc((void **)&word, sizeof *word, 0));

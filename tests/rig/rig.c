@@ -116,7 +116,9 @@ const char *rig_stderr_end(void)
 {
     dup2(real_stderr, STDERR_FILENO);
     close(real_stderr);
-    size_t n_bytes = (size_t)HGD_MAX(lseek(collected, 0, SEEK_END), 0) + 1;
+    off_t end = lseek(collected, 0, SEEK_END);
+    ck_assert(end >= 0 && end < INT_MAX);
+    size_t n_bytes = (size_t)end + 1;
     char *text = (char *)keep(malloc(n_bytes));
     read_and_close(collected, text, n_bytes);
     return text;

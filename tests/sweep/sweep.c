@@ -78,7 +78,8 @@ static void run_program(void)
 {
     static struct work work;
     alarm(PATIENCE_S);
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    if (!freopen("/dev/null", "w", stderr))
+        abort();
     trap->countdown = setting.countdown;
     trap->place = setting.place;
 

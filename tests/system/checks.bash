@@ -9,14 +9,17 @@ fail() { echo "$*" >&2 && exit 1; }
 # says PATTERN COMMAND...: it succeeds, and its output matches.
 says() {
   local output
-  output=$("${@:2}" 2>&1) && [[ $output =~ $1 ]] || fail "expected /$1/ from ${*:2}: $output"
+  if ! output=$("${@:2}" 2>&1) || [[ ! $output =~ $1 ]]; then
+    fail "expected /$1/ from ${*:2}: $output"
+  fi
 }
 
 # refuses PATTERN COMMAND...: it fails, and its output matches.
 refuses() {
   local output
-  ! output=$("${@:2}" 2>&1) && [[ $output =~ $1 ]] ||
+  if output=$("${@:2}" 2>&1) || [[ ! $output =~ $1 ]]; then
     fail "expected a failure with /$1/ from ${*:2}: $output"
+  fi
 }
 
 # eventually COMMAND...

@@ -12,7 +12,10 @@ struct tenant {
     double expected;  /* Its part of the device's time. */
 };
 
-static void check_shares(const struct tenant *tenants, size_t n)
+/* If they are apart, the device wastes this part of the time in which several run. */
+#define SWITCHING 0.6
+
+static void check_shares(const struct tenant *tenants, size_t n, bool are_apart)
 {
     struct hgd_account accounts[N_TENANTS] = { 0 };
     double left_ns[N_TENANTS] = { 0 }, had[N_TENANTS] = { 0 };
@@ -29,7 +32,8 @@ static void check_shares(const struct tenant *tenants, size_t n)
                                             tenant->cap,
                                             tenant->width,
                                             left_ns[i] > 0 ? tenant->width : 0,
-                                            (float)accounts[i].balance_ns / tenant->weight };
+                                            (float)accounts[i].balance_ns / tenant->weight,
+                                            are_apart };
             load += claims[i].load;
         }
         for (size_t i = 0; i < n; i++) {
@@ -37,6 +41,7 @@ static void check_shares(const struct tenant *tenants, size_t n)
                 view[k] = claims[(i + k) % n];
             hgd_account_weigh(&accounts[i], view, n);
             double part = claims[i].load / HGD_MAX(load, 1);
+            part *= are_apart && load > 1 ? 1 - SWITCHING : 1;
             left_ns[i] -= TICK_NS * part / tenants[i].width;
             had[i] += part / N_TICKS;
         }
@@ -46,7 +51,8 @@ static void check_shares(const struct tenant *tenants, size_t n)
 }
 
 #define CHECK(...)                                                                                 \
-    check_shares((struct tenant[]){ __VA_ARGS__ }, HGD_COUNT(((struct tenant[]){ __VA_ARGS__ })))
+    check_shares((struct tenant[]){ __VA_ARGS__ }, HGD_COUNT(((struct tenant[]){ __VA_ARGS__ })),  \
+                 false)
 
 START_TEST(weights_divide_a_full_device_whatever_the_size_of_launches)
 {
@@ -54,6 +60,13 @@ START_TEST(weights_divide_a_full_device_whatever_the_size_of_launches)
     CHECK({ 1, 1, 1, 2e8, 0.25 }, { 3, 1, 1, 2e5, 0.75 });
     CHECK({ 1, 1, 1, 2e5, 0.25 }, { 3, 1, 1, 2e8, 0.75 });
     CHECK({ 1, 1, 1, 1e6, 0.125 }, { 2, 1, 1, 5e6, 0.25 }, { 5, 1, 1, 3e5, 0.625 });
+}
+END_TEST
+
+START_TEST(switching_between_workers_does_not_shift_the_shares)
+{
+    check_shares((struct tenant[]){ { 1, 1, 1, 1e5, 0.25 }, { 3, 1, 1, 1e5, 0.75 } }, 2, true);
+    check_shares((struct tenant[]){ { 9, 1, 1, 1e5, 0.9 }, { 1, 1, 1, 1e5, 0.1 } }, 2, true);
 }
 END_TEST
 
@@ -71,5 +84,6 @@ START_TEST(a_cap_binds_even_alone_and_leaves_the_rest_to_others)
 END_TEST
 
 RIG_UNIT_MAIN(weights_divide_a_full_device_whatever_the_size_of_launches,
+              switching_between_workers_does_not_shift_the_shares,
               weights_do_not_bind_while_there_is_room,
               a_cap_binds_even_alone_and_leaves_the_rest_to_others)

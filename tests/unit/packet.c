@@ -91,9 +91,9 @@ START_TEST(the_size_limit_holds_on_both_ends)
 
     message.code.len++;
     ck_assert_int_eq(hgd_packet_send(ends[0], &message.base, NULL), -EMSGSIZE);
-    code[0] = 'h';
-    hgd__load_module__pack(&message, code + 1);
-    ck_assert_int_eq(send(ends[0], code, sizeof code, 0), sizeof code);
+    static uint8_t packet[sizeof code] = "h";
+    hgd__load_module__pack(&message, packet + 1);
+    ck_assert_int_eq(send(ends[0], packet, sizeof packet, 0), sizeof packet);
     ck_assert_int_eq(receive(), -EBADMSG);
 }
 END_TEST

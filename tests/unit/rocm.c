@@ -41,6 +41,9 @@ START_TEST(the_real_runtime_has_our_symbols_and_no_device)
     need_no_amd_gpu();
     if (access(REAL_RUNTIME, R_OK) != 0)
         rig_skip("ROCm's runtime has not been downloaded");
+#ifdef __SANITIZE_ADDRESS__
+    rig_skip("the sanitizers load the system's libstdc++, which may be older than the runtime's");
+#endif
     assert_has(refusal("LC_ALL=C", REAL_RUNTIME), "ROCm finds no device");
 
     struct rig *rig = rig_start(RIG_ARGS("--backend", "auto", "--rocm-library", REAL_RUNTIME));
@@ -148,7 +151,7 @@ static uint32_t count_updates(const char *flaw, uint32_t limit)
 {
     struct rig *rig;
     struct hgd_device *dev;
-    struct hgd_lane *lane;
+    static struct hgd_lane *lane; /* Lanes are never freed. */
     struct hgd_program *program;
     struct hgd_flat graph = { 0 };
     struct hgd_op fill = { .kind = HGD_OP_FILL, .fill = { { 0 }, 1, 1, 1, 0, sizeof(uint32_t) } };

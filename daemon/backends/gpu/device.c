@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "base/util.h"
 #include "daemon/backends/gpu/tail.h"
 
@@ -87,6 +88,9 @@ static hipError_t find_or_open(unsigned ordinal, struct hgd_device **out)
     if (code) {
         entered = NULL;
         free(dev);
+        if (code == hipErrorOutOfMemory)
+            hgd_log("%s has no memory or queues left for another worker on device %u",
+                    hgd_vendor->name, ordinal);
         return hgd_driver_failed(code, "open a device");
     }
     SLIST_FOREACH(peer, &devices, link) {

@@ -80,7 +80,7 @@ static hipError_t add_piece(const struct hgd_op *piece, void *context)
 static hipError_t instantiate(const struct hgd_device *dev, struct hgd_program *program,
                               const struct hgd_flat *flat)
 {
-    if (hgd_vendor->max_nodes && flat->n_nodes > hgd_vendor->max_nodes)
+    if (flat->n_nodes == 0 || (hgd_vendor->max_nodes && flat->n_nodes > hgd_vendor->max_nodes))
         return hipErrorNotSupported;
     program->nodes = (hipGraphNode_t *)calloc(flat->n_nodes, sizeof(hipGraphNode_t));
     program->forms = calloc(flat->n_nodes, sizeof *program->forms);
