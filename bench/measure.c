@@ -37,6 +37,8 @@ static const struct hgd_tenancy in_two = {
     { "faults." name, "an idle client's 1 GiB and graph, after " title, method, { 3 }, \
       .job = { &hgd_replay, .n_nodes = 2, .neighbour = JOB(&hgd_replay, .n_nodes = 2) }, \
       .alone = true, .tenancy = TENANCY(.n_first = 2, .has_spare = true) }
+/* A spare that starts meanwhile would count as growth. */
+#define NO_SPARE .tenancy = TENANCY(.has_spare = false)
 #define PER_CLIENT .settings = { NULL, "pool = per-client" }
 
 const struct hgd_measure hgd_measures[] = {
@@ -68,9 +70,9 @@ const struct hgd_measure hgd_measures[] = {
       { 1, 8, 32 }, .job = { &hgd_decode } },
 
     { "graphs.update", "20000 times capture, update and replay 32 kernels", hgd_method_growth,
-      { 1 }, .job = { &hgd_update, .n_nodes = 32 }, .alone = true },
+      { 1 }, .job = { &hgd_update, .n_nodes = 32 }, .alone = true, NO_SPARE },
     { "graphs.scale", "build, clone and instantiate a chain", hgd_method_scale,
-      { 1 }, .job = { &hgd_construct, .n_nodes = 10000 }, .alone = true },
+      { 1 }, .job = { &hgd_construct, .n_nodes = 10000 }, .alone = true, NO_SPARE },
 
     { "crowd.chain", "a crowd, each with a chain of 32 kernels of 5 us", hgd_method_loop,
       { 14, 512 }, .job = CHAIN, .alone = true },
