@@ -171,7 +171,7 @@ static bool has_state(const struct hgd_image *image)
     for (size_t i = 0; i < image->n_kernels; i++)
         if (image->kernels[i].uses_heap)
             return true;
-    return image->has_variables;
+    return image->has_variables && !image->only_prints;
 }
 
 bool hgd_codes_have_state(void)
@@ -185,10 +185,14 @@ bool hgd_codes_have_state(void)
 hipError_t hgd_codes_reload(void)
 {
     hipError_t err = hipSuccess;
-    for (uint32_t module = 0; module < module_capacity && !err; module++)
-        if (modules[module].code)
-            err = send_image(image_of(module), modules[module].gpu, module)
-                      ?: hgd_kernels_rebind(modules[module].code, modules[module].gpu);
+    for (uint32_t module = 0; module < module_capacity && !err; module++) {
+        struct hgd_code *code = modules[module].code;
+        struct hgd_gpu *gpu = modules[module].gpu;
+        if (code)
+            err = send_image(image_of(module), gpu, module) ?: hgd_kernels_rebind(code, gpu);
+        if (code && !err && image_of(module)->only_prints)
+            err = hgd_variables_link(code, gpu, module);
+    }
     return err;
 }
 

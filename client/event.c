@@ -3,6 +3,7 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/handle.h"
+#include "client/host.h"
 #include "client/ipc.h"
 #include "client/link.h"
 #include "client/loss.h"
@@ -109,7 +110,7 @@ void hgd_event_count_record(struct hgd_event *event, uint32_t stream_slot)
     event->n_records++;
     event->is_recorded = true;
     event->stream_slot = stream_slot;
-    event->loss = hipSuccess;
+    event->loss = hgd_loss_before(hgd_stream_from_slot(stream_slot));
 }
 
 void hgd_events_write_off(hipError_t err)
@@ -270,7 +271,7 @@ static hipError_t query(struct hgd_event *event)
     hipError_t err = check_may_observe(event);
     if (err)
         return err;
-    if (!is_complete(event))
+    if (!is_complete(event) || hgd_host_is_behind())
         err = hipErrorNotReady;
     else if (event->shared)
         err = hgd_shared_event_query(event->shared);
@@ -293,7 +294,7 @@ static hipError_t synchronize(struct hgd_event *event)
         err = hgd_shared_event_wait(event->shared);
     err = err ?: finish(event);
     hgd_event_unref(event);
-    return err;
+    return err ?: hgd_host_catch_up();
 }
 
 hipError_t hipEventSynchronize(hipEvent_t handle)

@@ -5,6 +5,7 @@
 #include "client/capture.h"
 #include "client/handle.h"
 #include "client/link.h"
+#include "client/loss.h"
 #include "client/remote.h"
 #include "client/transfer.h"
 #include "graph/wire.h"
@@ -588,7 +589,8 @@ static hipError_t launch(hipGraphExec_t handle, hipStream_t stream_handle)
         return err;
     if (stream->cursor.capture)
         return capture_launch(exec, stream);
-    err = make_ready(exec) ?: check_lifetimes(exec);
+    err = exec->has_host_steps ? hgd_loss_take_before(stream) : hipSuccess;
+    err = err ?: make_ready(exec) ?: check_lifetimes(exec);
     err = err ?: hgd_stream_send_launch(stream, exec->number, exec->steps.n);
     if (err)
         return err;

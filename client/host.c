@@ -105,10 +105,25 @@ void hgd_host_write_off(hipError_t err)
     settles_until_ns = 0;
 }
 
+bool hgd_host_is_behind(void)
+{
+    return !is_server && (runs_written_off || has_written_off());
+}
+
+hipError_t hgd_host_catch_up(void)
+{
+    hipError_t err = hipSuccess;
+    while (!err && hgd_host_is_behind()) {
+        hgd_nap(HGD_NS_PER_MS);
+        err = hgd_link_check();
+    }
+    return err;
+}
+
 void hgd_host_settle(void)
 {
-    while (!is_server && (runs_written_off || has_written_off() ||
-                          (!TAILQ_EMPTY(&calls) && hgd_link_session()->error))) {
+    while (hgd_host_is_behind() ||
+           (!is_server && !TAILQ_EMPTY(&calls) && hgd_link_session()->error)) {
         settles_until_ns = settles_until_ns ?: hgd_now_ns() + SETTLING_NS;
         if (hgd_now_ns() >= settles_until_ns)
             return;

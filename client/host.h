@@ -22,6 +22,10 @@ bool hgd_host_is_pending(void);
 bool hgd_host_is_caller(void);
 /* Whether a step is running just now. */
 bool hgd_host_is_running(void);
+/* Whether callbacks of lost work have yet to run, although their streams count as complete. */
+bool hgd_host_is_behind(void);
+/* Waits until they have. */
+hipError_t hgd_host_catch_up(void);
 /* For a call that has failed: gives callbacks of lost work a moment to run first, since the program
  * may go on to free what they use. Waits. */
 void hgd_host_settle(void);

@@ -4,6 +4,7 @@
 #include "client/api.h"
 #include "client/host.h"
 #include "client/link.h"
+#include "client/loss.h"
 #include "client/region.h"
 #include "client/remote.h"
 
@@ -161,7 +162,7 @@ hipError_t hgd_shared_event_record(struct hgd_shared_event *shared, struct hgd_s
         .value = number,
         .element_size = sizeof number,
     };
-    err = send_op(shared, stream, &op);
+    err = hgd_loss_take_before(stream) ?: send_op(shared, stream, &op);
     if (err)
         counters_of(shared)->lost[number % N_MARKS] = number;
     return err;

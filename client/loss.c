@@ -36,14 +36,6 @@ void hgd_loss_mark(struct hgd_stream *stream, hipError_t err)
     stream->loss = err;
 }
 
-hipError_t hgd_loss_take(struct hgd_stream *stream)
-{
-    hipError_t err = stream->loss;
-    n_marked -= err != hipSuccess;
-    stream->loss = hipSuccess;
-    return err;
-}
-
 static bool follows(const struct hgd_stream *stream, const struct hgd_stream *other)
 {
     if (hgd_stream_is_null(stream))
@@ -51,23 +43,34 @@ static bool follows(const struct hgd_stream *stream, const struct hgd_stream *ot
     return other == stream || (hgd_stream_is_null(other) && hgd_stream_blocks(stream, other->gpu));
 }
 
-static hipError_t take_many(const struct hgd_gpu *gpu, const struct hgd_stream *follower)
+static hipError_t gather(const struct hgd_gpu *gpu, const struct hgd_stream *follower, bool takes)
 {
     hipError_t err = hipSuccess;
     for (uint32_t slot = 0; n_marked > 0 && slot < hgd_stream_n_slots(); slot++) {
         struct hgd_stream *stream = hgd_stream_from_slot(slot);
-        if (stream->gpu == gpu && (!follower || follows(follower, stream)))
-            err = hgd_loss_take(stream) ?: err;
+        if (!stream->loss || (gpu && stream->gpu != gpu) ||
+            (follower && !follows(follower, stream)))
+            continue;
+        err = stream->loss;
+        if (takes) {
+            stream->loss = hipSuccess;
+            n_marked--;
+        }
     }
     return err;
 }
 
-hipError_t hgd_loss_take_before(struct hgd_stream *stream)
+hipError_t hgd_loss_before(const struct hgd_stream *stream)
 {
-    return take_many(stream->gpu, stream);
+    return gather(stream->gpu, stream, false);
+}
+
+hipError_t hgd_loss_take_before(const struct hgd_stream *stream)
+{
+    return gather(stream->gpu, stream, true);
 }
 
 hipError_t hgd_loss_take_on(const struct hgd_gpu *gpu)
 {
-    return take_many(gpu, NULL);
+    return gather(gpu, NULL, true);
 }

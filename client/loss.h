@@ -13,9 +13,9 @@ hipError_t hgd_losses_tell(void);
 hipError_t hgd_losses_note(void);
 
 void hgd_loss_mark(struct hgd_stream *stream, hipError_t err);
-/* Returns the stream's mark, and removes it. */
-hipError_t hgd_loss_take(struct hgd_stream *stream);
-/* The same for a stream and those that it implicitly follows. */
-hipError_t hgd_loss_take_before(struct hgd_stream *stream);
-/* The same for all of a device's streams. */
+/* The mark of a stream, or of one that it implicitly follows. */
+hipError_t hgd_loss_before(const struct hgd_stream *stream);
+/* The same, and removes them. */
+hipError_t hgd_loss_take_before(const struct hgd_stream *stream);
+/* The same for all of a device's streams, or with NULL, of every device's. */
 hipError_t hgd_loss_take_on(const struct hgd_gpu *gpu);

@@ -194,3 +194,12 @@ hipError_t hgd_print_drain(void)
     }
     return err;
 }
+
+void hgd_print_start_over(void)
+{
+    (void)hgd_print_drain();
+    for (struct ring *ring = rings; ring; ring = ring->next) {
+        memset(ring->output, 0, sizeof *ring->output);
+        ring->n_dropped = ring->n_failures = 0;
+    }
+}

@@ -10,6 +10,7 @@
 #include "client/link.h"
 #include "client/loss.h"
 #include "client/module.h"
+#include "client/print.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,8 +122,11 @@ static bool sift_backlog(struct needs *needs)
 static bool is_nothing_lost(const struct needs *needs)
 {
     for (uint32_t slot = 0; slot < hgd_stream_n_slots(); slot++) {
-        struct hgd_point point = hgd_stream_point(hgd_stream_from_slot(slot));
-        point.ticket -= slot < needs->stream_capacity ? needs->n_commands[slot] : 0;
+        const struct hgd_stream *stream = hgd_stream_from_slot(slot);
+        struct hgd_point point = hgd_stream_point(stream);
+        /* The call that waited for a private stream has failed. */
+        if (slot < needs->stream_capacity && !stream->is_private)
+            point.ticket -= needs->n_commands[slot];
         if (!hgd_point_reached(point))
             return false;
     }
@@ -182,7 +186,10 @@ static hipError_t recover_once(void)
     hgd_execs_forget_worker();
     hgd_host_forget_worker();
     hgd_shared_events_forget_worker();
-    hipError_t err = hgd_link_resume(n_seen, had_work) ?: resend(&needs);
+    hipError_t err = hgd_link_resume(n_seen, had_work);
+    if (!err && had_work)
+        hgd_print_start_over();
+    err = err ?: resend(&needs);
     drop_backlog();
     free(needs.n_commands);
     free(needs.execs);

@@ -3,7 +3,6 @@
 #include "client/api.h"
 #include "client/capture.h"
 #include "client/handle.h"
-#include "client/loss.h"
 #include "proto/protocol.h"
 
 #include <pthread.h>
@@ -13,7 +12,7 @@
 #define LOWEST_PRIORITY 1
 #define MASK_WORD_BITS 32U
 
-/* Oldest first. One is used again once its work has ended. */
+/* Oldest first. One is used again once its work has ended, and any loss of it is told. */
 static TAILQ_HEAD(, hgd_stream) destroyed = TAILQ_HEAD_INITIALIZER(destroyed);
 static struct hgd_stream **slots;
 static size_t n_slots, slot_capacity;
@@ -33,7 +32,7 @@ static struct hgd_stream *take_slot(void)
     struct hgd_stream *stream = TAILQ_FIRST(&destroyed);
     if (stream) {
         TAILQ_REMOVE(&destroyed, stream, link);
-        if (hgd_point_reached(hgd_stream_point(stream)))
+        if (hgd_point_reached(hgd_stream_point(stream)) && !stream->loss)
             return stream;
         TAILQ_INSERT_TAIL(&destroyed, stream, link);
     }
@@ -52,7 +51,6 @@ static hipError_t stream_new(struct hgd_gpu *gpu, unsigned flags, struct hgd_str
     struct hgd_stream *stream = take_slot();
     if (!stream)
         return hipErrorOutOfMemory;
-    (void)hgd_loss_take(stream);
     stream->gpu = gpu;
     stream->flags = flags;
     stream->priority = 0;

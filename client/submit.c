@@ -27,7 +27,7 @@ hipError_t hgd_streams_throttle(void)
 {
     struct hgd_point point = overdue;
     overdue.ticket = 0;
-    return point.ticket > 0 ? hgd_point_wait(point) : hipSuccess;
+    return point.ticket > 0 ? hgd_point_pass(point) : hipSuccess;
 }
 
 static hipError_t submit(struct hgd_stream *stream, const struct hgd_op *op)

@@ -51,7 +51,7 @@ static hipError_t wait_for_points(const struct hgd_point *points, size_t n_point
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < n_points && !err; i++)
         err = hgd_link_wait(&hgd_link_session()->streams[points[i].slot], points[i].ticket);
-    return err ?: hgd_wait_finish();
+    return err ?: hgd_wait_finish() ?: hgd_host_catch_up();
 }
 
 hipError_t hgd_point_pass(struct hgd_point point)
@@ -111,7 +111,7 @@ hipError_t hgd_gpu_wait(const struct hgd_gpu *gpu)
 
 hipError_t hgd_stream_query(struct hgd_stream *stream)
 {
-    bool is_done = hgd_point_reached(hgd_stream_point(stream));
+    bool is_done = hgd_point_reached(hgd_stream_point(stream)) && !hgd_host_is_behind();
     if (hgd_stream_is_null(stream))
         for (struct hgd_stream *other = NULL; is_done && (other = hgd_stream_next_busy(other));)
             is_done = !precedes_null(other, stream->gpu);

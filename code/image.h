@@ -42,6 +42,7 @@ struct hgd_image {
     struct hgd_kernel_info *kernels; /* Sorted by name. */
     size_t n_kernels;
     bool has_variables; /* It has state, so two clients cannot share one loaded copy. */
+    bool only_prints;   /* Its one variable is where printf and assert write. */
 };
 
 /* Why a call failed, as a clause for a log line. */

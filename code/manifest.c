@@ -10,6 +10,7 @@
 #define VERSION 1
 #define OPENING "// hipgraph manifest "
 #define VARIABLES "// variables\n"
+#define ONLY_PRINTS "// only prints\n"
 #define KERNEL "// kernel "
 #define CLOSING "// end\n"
 
@@ -88,6 +89,7 @@ static hipError_t take_body(struct reader *reader)
 {
     struct hgd_image *found = &reader->found;
     found->has_variables = take(reader, VARIABLES);
+    found->only_prints = found->has_variables && take(reader, ONLY_PRINTS);
     while (!take(reader, CLOSING)) {
         hipError_t err = take(reader, KERNEL) ? take_kernel(reader) : hipErrorInvalidImage;
         if (err)
@@ -135,12 +137,14 @@ hipError_t hgd_manifest_read(const char *text, size_t n_bytes, struct hgd_image 
     image->kernels = reader.found.kernels;
     image->n_kernels = reader.found.n_kernels;
     image->has_variables = reader.found.has_variables;
+    image->only_prints = reader.found.only_prints;
     return hipSuccess;
 }
 
 void hgd_manifest_write(const struct hgd_image *image, FILE *to)
 {
     fprintf(to, OPENING "%d\n%s", VERSION, image->has_variables ? VARIABLES : "");
+    fputs(image->only_prints ? ONLY_PRINTS : "", to);
     for (size_t i = 0; i < image->n_kernels; i++) {
         const struct hgd_kernel_info *kernel = &image->kernels[i];
         fprintf(to, KERNEL "%s %u %u", kernel->name, kernel->max_threads, kernel->n_arg_bytes);

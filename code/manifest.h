@@ -3,6 +3,7 @@
  *
  *     // hipgraph manifest 1
  *     // variables
+ *     // only prints
  *     // kernel NAME MAX_THREADS N_ARG_BYTES OFFSET:N_BYTES OFFSET:N_BYTES ...
  *     // end
  *

@@ -285,6 +285,8 @@ const char *hgd_portable_manifest(const struct hgd_portable *portable, LLVMModul
     LLVMValueRef allocator = LLVMGetNamedFunction(module, "malloc");
     image.has_variables |= allocator && LLVMGetFirstUse(allocator);
     HGD_EACH_VARIABLE(variable, module) {
+        if (variable == print_buffer)
+            continue;
         unsigned space = hgd_ir_space(variable);
         if (space != HGD_SPACE_SHARED && !LLVMIsThreadLocal(variable) &&
             !LLVMIsGlobalConstant(variable))
@@ -295,6 +297,11 @@ const char *hgd_portable_manifest(const struct hgd_portable *portable, LLVMModul
             LLVMSetGlobalConstant(variable, false);
             image.has_variables = true;
         }
+    }
+    if (print_buffer) {
+        LLVMSetGlobalConstant(print_buffer, false);
+        image.only_prints = !image.has_variables;
+        image.has_variables = true;
     }
 
     char *text = NULL;

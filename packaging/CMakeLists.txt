@@ -6,7 +6,7 @@ set(here "${CMAKE_CURRENT_BINARY_DIR}")
 function(hgd_manual component page summary source dependency)
   add_custom_command(OUTPUT ${page}.gz DEPENDS manual ${dependency} VERBATIM
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/manual" ${page} "${summary}" "${source}")
-  add_custom_target(manual-${page} DEPENDS ${page}.gz)
+  add_custom_target(manual-${page} ALL DEPENDS ${page}.gz)
   add_dependencies(product manual-${page})
   string(REGEX MATCH ".$" section ${page})
   install(FILES "${here}/${page}.gz" DESTINATION share/man/man${section} COMPONENT ${component})

@@ -5,6 +5,7 @@
 #include "client/capture.h"
 #include "client/code.h"
 #include "client/graph.h"
+#include "client/loss.h"
 #include "client/saved/reach.h"
 #include "graph/wire.h"
 #include "saved/file.h"
@@ -162,6 +163,7 @@ static hipError_t lower(struct hgd_node *node, void *arg, struct hgd_op *out)
 static hipError_t note_graph(struct save *save, hipGraph_t handle)
 {
     hipError_t err = hgd_capture_check_unsafe() ?: hgd_gpu_wait(NULL);
+    err = hgd_loss_take_on(NULL) ?: err;
     if (err)
         return err;
     struct hgd_hip_graph *graph = hgd_hip_graph_get(handle);

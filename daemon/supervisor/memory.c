@@ -35,12 +35,13 @@ static bool affords_handle(struct hgd_charge *charge, struct hgd_peer *client)
 
 /* Each memory costs a descriptor. A tenant may have no more than are left for the others, and a
  * quarter are kept for connections. */
-static bool affords_descriptor(const struct hgd_tenant *tenant)
+static bool affords_descriptor(struct hgd_peer *client)
 {
     uint64_t n_usable = (uint64_t)sysconf(_SC_OPEN_MAX) / 4 * 3;
-    if (tenant->n_memories + n_memories < n_usable)
+    if (client->tenant->n_memories + n_memories < n_usable)
         return true;
     refusal = "this tenant has its share of the daemon's descriptors, which RLIMIT_NOFILE limits";
+    hgd_refusal_note(client, HGD_LIMIT_HANDLES, refusal);
     return false;
 }
 
@@ -359,7 +360,7 @@ static hipError_t create(struct hgd_peer *client, const Hgd__CreateMemory *wish,
 {
     if (!hgd_peer_has_device(client, wish->device))
         return hipErrorInvalidDevice;
-    struct memory *memory = affords_descriptor(client->tenant) ? malloc(sizeof *memory) : NULL;
+    struct memory *memory = affords_descriptor(client) ? malloc(sizeof *memory) : NULL;
     if (!memory)
         return hipErrorOutOfMemory;
     *memory = (struct memory){

@@ -4,6 +4,15 @@
 #include "daemon/supervisor/peer.h"
 #include "daemon/supervisor/setting.h"
 
+void hgd_refusal_note(struct hgd_peer *client, enum hgd_limit limit, const char *reason)
+{
+    client->tenant->n_refusals++;
+    /* Programs try sizes until one fits. */
+    if (!client->has_met[limit])
+        hgd_event(HGD_EVENT_LIMIT, client, "%s", reason);
+    client->has_met[limit] = true;
+}
+
 const char *hgd_charge_take(struct hgd_charge *charge, struct hgd_peer *client,
                             enum hgd_limit limit, uint32_t device, uint64_t amount)
 {
@@ -22,11 +31,7 @@ const char *hgd_charge_take(struct hgd_charge *charge, struct hgd_peer *client,
     char setting[64];
     hgd_setting_format(&hgd_tenant_settings[limit], most, setting, sizeof setting);
     snprintf(reason, sizeof reason, "tenant %s has reached its limit: %s", tenant->name, setting);
-    tenant->n_refusals++;
-    /* Programs try sizes until one fits. */
-    if (!client->has_met[limit])
-        hgd_event(HGD_EVENT_LIMIT, client, "%s", reason);
-    client->has_met[limit] = true;
+    hgd_refusal_note(client, limit, reason);
     return reason;
 }
 

@@ -16,3 +16,5 @@ struct hgd_charge {
 const char *hgd_charge_take(struct hgd_charge *charge, struct hgd_peer *client,
                             enum hgd_limit limit, uint32_t device, uint64_t amount);
 void hgd_charge_refund(struct hgd_charge *charge);
+/* Counts a refusal, and makes an event of the first of its kind. */
+void hgd_refusal_note(struct hgd_peer *client, enum hgd_limit limit, const char *reason);

@@ -199,6 +199,28 @@ START_TEST(unrelated_wait_does_not_use_up_a_streams_error)
 }
 END_TEST
 
+START_TEST(streams_error_outlives_the_stream_and_reaches_later_records)
+{
+    struct state state = set_up();
+    hipStream_t other = new_stream(hipStreamNonBlocking);
+    hipEvent_t event = new_event(0);
+    start_spinning(state.stream);
+    lose_worker();
+    ck_hip_eq(hipStreamSynchronize(other), hipErrorLaunchFailure);
+    ck_hip(hipEventRecord(event, state.stream));
+    ck_hip_eq(hipEventSynchronize(event), hipErrorLaunchFailure);
+    (void)hipDeviceSynchronize();
+
+    start_spinning(state.stream);
+    ck_hip(hipStreamDestroy(state.stream));
+    lose_worker();
+    ck_hip_eq(hipStreamSynchronize(other), hipErrorLaunchFailure);
+    ck_hip(hipStreamSynchronize(new_stream(hipStreamNonBlocking)));
+    ck_hip_eq(hipDeviceSynchronize(), hipErrorLaunchFailure);
+    ck_hip(hipDeviceSynchronize());
+}
+END_TEST
+
 static void keep_status(hipStream_t stream, hipError_t status, void *out)
 {
     (void)stream;
@@ -227,6 +249,31 @@ START_TEST(callbacks_behind_lost_work_get_its_error)
     ck_hip_eq(hipLaunchHostFunc(state.stream, set_flag, &has_run), hipErrorLaunchFailure);
     ck_hip_eq(hipDeviceSynchronize(), hipErrorLaunchFailure);
     ck_assert(!has_run);
+}
+END_TEST
+
+static void pass_gate(hipStream_t stream, hipError_t status, void *gate)
+{
+    (void)stream;
+    (void)status;
+    while (!atomic_load((_Atomic uint32_t *)gate))
+        usleep(1000);
+}
+
+START_TEST(stream_is_not_complete_before_the_callbacks_of_its_lost_work)
+{
+    struct state state = set_up();
+    _Atomic uint32_t gate = 0;
+    _Atomic int status = -1;
+    start_spinning(state.stream);
+    ck_hip(hipStreamAddCallback(state.stream, pass_gate, (void *)&gate, 0));
+    ck_hip(hipStreamAddCallback(state.stream, keep_status, (void *)&status, 0));
+    lose_worker();
+    for (int i = 0; i < 4; i++)
+        ck_hip_eq(hipStreamQuery(state.stream), hipErrorNotReady);
+    gate_open(&gate);
+    ck_hip_eq(hipStreamSynchronize(state.stream), hipErrorLaunchFailure);
+    ck_hip_eq(status, hipErrorLaunchFailure);
 }
 END_TEST
 
@@ -389,7 +436,7 @@ RIG_MAIN(idle_client_outlives_one_worker_after_another,
          launch_is_not_replayed_with_a_later_update,
          work_in_flight_is_reported_once_and_never_run_again,
          unrelated_wait_does_not_use_up_a_streams_error, callbacks_behind_lost_work_get_its_error,
-         callback_hears_that_the_daemon_is_gone, other_process_hears_that_a_record_is_lost,
+streams_error_outlives_the_stream_and_reaches_later_records, stream_is_not_complete_before_the_callbacks_of_its_lost_work,         callback_hears_that_the_daemon_is_gone, other_process_hears_that_a_record_is_lost,
          new_memory_is_clear_when_first_mapped_by_the_next_worker,
          neighbours_illegal_access_leaves_an_idle_client_unaware, kernel_that_never_ends_is_stopped,
          plain_memory_makes_the_loss_lasting, mapped_and_unmapped_memory_survive)

@@ -1,6 +1,7 @@
 /* printf and assert in kernels. */
-#include "tests/rig/rig.h"
+#include "tests/rig/gate.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -129,6 +130,36 @@ START_TEST(a_failed_assertion_ends_one_thread_and_spares_the_device)
 }
 END_TEST
 
-RIG_MAIN(conversions_print_as_on_the_host, what_does_not_fit_is_dropped_whole_and_reported,
+START_TEST(code_that_only_prints_outlives_its_worker)
+{
+    int *n_passed, unlucky = -1, is_placed;
+    ck_hip(
+        hipDeviceGetAttribute(&is_placed, hipDeviceAttributeVirtualMemoryManagementSupported, 0));
+    if (!is_placed)
+        rig_skip("plain memory does not outlive its worker");
+    ck_hip(hipHostMalloc((void **)&n_passed, sizeof *n_passed, 0));
+    *n_passed = 0;
+    for (unsigned round = 0; round < 2; round++) {
+        launch(&print_assertion, 1, 64, (void *[]){ &n_passed, &unlucky });
+        ck_hip(hipDeviceSynchronize());
+        if (round == 1)
+            gate_close(NULL);
+        ck_eventually(rig_usage("kernels") == round + 1);
+        ck_assert_int_eq(kill((pid_t)rig_usage("worker"), SIGKILL), 0);
+        ck_eventually(rig_usage("worker_losses") == round + 1);
+    }
+    (void)hipDeviceSynchronize();
+    unlucky = 3;
+    launch(&print_assertion, 1, 64, (void *[]){ &n_passed, &unlucky });
+    rig_stderr_begin();
+    hipError_t err = hipDeviceSynchronize();
+    ck_has(rig_stderr_end(), "thread (3,0,0)");
+    ck_hip_eq(err, hipErrorAssert);
+    ck_assert_int_eq(*n_passed, 64 + 64 + 63);
+}
+END_TEST
+
+RIG_MAIN(code_that_only_prints_outlives_its_worker, conversions_print_as_on_the_host,
+         what_does_not_fit_is_dropped_whole_and_reported,
          clients_with_the_same_code_get_only_their_own_output,
          a_failed_assertion_ends_one_thread_and_spares_the_device)
