@@ -292,9 +292,9 @@ static hipError_t synchronize(struct hgd_event *event)
     err = hgd_link_wait(&state_of(event)->n_records, event->n_records);
     if (!err && event->shared)
         err = hgd_shared_event_wait(event->shared);
-    err = err ?: finish(event);
+    err = err ?: hgd_host_catch_up() ?: finish(event);
     hgd_event_unref(event);
-    return err ?: hgd_host_catch_up();
+    return err;
 }
 
 hipError_t hipEventSynchronize(hipEvent_t handle)

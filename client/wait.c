@@ -51,7 +51,7 @@ static hipError_t wait_for_points(const struct hgd_point *points, size_t n_point
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < n_points && !err; i++)
         err = hgd_link_wait(&hgd_link_session()->streams[points[i].slot], points[i].ticket);
-    return err ?: hgd_wait_finish() ?: hgd_host_catch_up();
+    return err ?: hgd_host_catch_up() ?: hgd_wait_finish();
 }
 
 hipError_t hgd_point_pass(struct hgd_point point)

@@ -175,6 +175,7 @@ static void *count_up(void *counter)
 
 START_TEST(registering_loses_no_write_to_a_neighbour)
 {
+    rig_race_on_purpose();
     uint64_t *page = map_pages(NULL, 4096);
     pthread_t thread;
     is_counting = true;

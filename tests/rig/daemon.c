@@ -93,6 +93,13 @@ void rig_need_devices(size_t n_devices)
         rig_skip(reason);
 }
 
+void rig_race_on_purpose(void)
+{
+#ifdef __SANITIZE_THREAD__
+    rig_skip("it is a data race by design");
+#endif
+}
+
 static const char *backend(void)
 {
     return getenv("HIPGRAPH_TEST_BACKEND") ?: "cpu";
