@@ -170,10 +170,11 @@ static json_t *make_devices(const struct sockets *sockets)
 static json_t *make_spec(json_t *devices)
 {
     char *library = hgd_path_beside("../lib/hipgraph");
-    json_t *spec = json_pack(
-        "{s:s, s:s, s:o, s:{s:[ss], s:o}}", "cdiVersion", "0.5.0", "kind", KIND, "devices", devices,
-        "containerEdits", "env", "LD_AUDIT=" LIBRARY_INSIDE "/libhipgraph-audit.so",
-        "HIPGRAPH_WAIT=" WAIT_SECONDS, "mounts", mount_of(library, LIBRARY_INSIDE));
+    json_t *spec = json_pack("{s:s, s:s, s:o, s:{s:[sss], s:o}}", "cdiVersion", "0.5.0", "kind",
+                             KIND, "devices", devices, "containerEdits", "env",
+                             "LD_AUDIT=" LIBRARY_INSIDE "/libhipgraph-audit.so",
+                             "GLIBC_TUNABLES=" HGD_AUDIT_TUNABLES, "HIPGRAPH_WAIT=" WAIT_SECONDS,
+                             "mounts", mount_of(library, LIBRARY_INSIDE));
     if (!spec)
         hgd_log("JSON cannot hold the path %s", library);
     free(library);

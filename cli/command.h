@@ -9,6 +9,11 @@
 
 #define HGD_EXIT_USAGE 2
 
+/* For GLIBC_TUNABLES, wherever LD_AUDIT is set. With an auditor, glibc sizes static thread-local
+ * storage before it loads the program's libraries, and leaves too little for one such as jemalloc.
+ * The room comes out of every thread's stack, so it is modest. */
+#define HGD_AUDIT_TUNABLES "glibc.rtld.optional_static_tls=4096"
+
 int hgd_run(char **args);
 int hgd_status(char **args);
 int hgd_top(char **args);

@@ -30,34 +30,43 @@ static const char usage[] =
     "Otherwise the program uses the daemon at HIPGRAPH_URL. HIPGRAPH_WAIT=SECONDS makes it wait\n"
     "for one to start.\n";
 
-/* Puts `relative` first in the list of paths that `variable` holds. */
-static bool prepend(const char *variable, const char *relative)
+/* Puts `item` first in the list that `variable` holds. */
+static bool prepend(const char *variable, const char *item)
+{
+    const char *old = getenv(variable) ?: "";
+    size_t length = strlen(item);
+    if (strncmp(old, item, length) == 0 && strchr(":", old[length]))
+        return true;
+    char *list = NULL;
+    bool is_set = asprintf(&list, "%s%s%s", item, *old ? ":" : "", old) >= 0 &&
+                  setenv(variable, list, true) == 0;
+    if (!is_set)
+        hgd_log("cannot set %s: %s", variable, strerror(errno));
+    free(list);
+    return is_set;
+}
+
+static bool prepend_path(const char *variable, const char *relative)
 {
     char *path = hgd_path_beside(relative);
-    const char *old = getenv(variable) ?: "";
-    size_t length = strlen(path);
-    char *list = NULL;
     const char *mistake = NULL;
     if (access(path, R_OK) < 0)
         mistake = strerror(errno);
     else if (strpbrk(path, ":;"))
         mistake = "the loader cannot take a path with ':' or ';' in it";
-    else if (strncmp(old, path, length) == 0 && strchr(":", old[length]))
-        mistake = NULL;
-    else if (asprintf(&list, "%s%s%s", path, *old ? ":" : "", old) < 0 ||
-             setenv(variable, list, true) < 0)
-        mistake = strerror(errno);
     if (mistake)
         hgd_log("cannot use %s: %s", path, mistake);
-    free(list);
+    bool is_set = !mistake && prepend(variable, path);
     free(path);
-    return !mistake;
+    return is_set;
 }
 
+/* Of two values for a tunable the later holds, and that is the user's. */
 bool hgd_run_prepare(void)
 {
-    return prepend("LD_LIBRARY_PATH", "../lib/hipgraph") &&
-           prepend("LD_AUDIT", "../lib/hipgraph/libhipgraph-audit.so");
+    return prepend_path("LD_LIBRARY_PATH", "../lib/hipgraph") &&
+           prepend_path("LD_AUDIT", "../lib/hipgraph/libhipgraph-audit.so") &&
+           prepend("GLIBC_TUNABLES", HGD_AUDIT_TUNABLES);
 }
 
 void hgd_run_leave_settings_to_daemon(void)

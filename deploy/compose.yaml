@@ -11,6 +11,7 @@ x-client: &client
     library: { condition: service_completed_successfully }
   environment:
     LD_AUDIT: /opt/hipgraph-client/libhipgraph-audit.so
+    GLIBC_TUNABLES: glibc.rtld.optional_static_tls=4096
     HIPGRAPH_WAIT: 60
 
 services:

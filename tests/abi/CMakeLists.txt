@@ -23,6 +23,8 @@ foreach(kind ending IN ZIP_LISTS kinds endings)
 endforeach()
 hgd_stand_in(stand_in_similar libamdhip64_tools.so stand_in.c)
 
+add_library(allocator SHARED allocator.c)
+
 # Like a Python extension: it finds the runtime beside itself.
 add_library(plugin MODULE plugin.c)
 target_link_libraries(plugin PRIVATE stand_in_bare)

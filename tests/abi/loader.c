@@ -2,6 +2,7 @@
 #include "tests/abi/stand_in.h"
 #include "tests/rig/rig.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define TEXT(x) #x
@@ -67,6 +68,20 @@ START_TEST(every_name_leads_to_one_runtime)
 }
 END_TEST
 
+START_TEST(an_allocator_has_room_for_its_thread_local_storage)
+{
+    /* ASan's runtime is no longer the first library. */
+    const char *const *words = WORDS("env", "LD_PRELOAD=" THEIR("liballocator.so"),
+                                     "ASAN_OPTIONS=verify_asan_link_order=0", HERE "probe_6");
+    run_under_us(words);
+    assert_printed(OURS);
+
+    setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=0", true);
+    run_under_us(words);
+    assert_holds(output.err, "static TLS");
+}
+END_TEST
+
 START_TEST(a_library_with_a_similar_name_is_left_alone)
 {
     run_under_us(WORDS(HERE "probe", THEIR("libamdhip64_tools.so")));
@@ -111,7 +126,8 @@ START_TEST(without_libhiprtc_its_calls_fail_and_say_why)
 }
 END_TEST
 
-RIG_MAIN(ours_wins_where_the_programs_own_copy_would, every_name_leads_to_one_runtime,
+RIG_MAIN(ours_wins_where_the_programs_own_copy_would,
+         an_allocator_has_room_for_its_thread_local_storage, every_name_leads_to_one_runtime,
          a_library_with_a_similar_name_is_left_alone, a_rocm_5_program_is_refused_before_main,
          a_program_that_only_tries_rocm_5_can_carry_on, hiprtc_calls_reach_the_programs_own_library,
          without_libhiprtc_its_calls_fail_and_say_why)
