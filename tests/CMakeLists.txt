@@ -50,6 +50,15 @@ foreach(kind api unit)
   endforeach()
 endforeach()
 
+# ThreadSanitizer leaves a program only some ranges of addresses, and is slow.
+if(HGD_SANITIZE STREQUAL "thread")
+  get_directory_property(tests TESTS)
+  set(variables "HIPGRAPH_TEST_DAEMON_ARGS=--arena 0x1000000000,448G"
+    "TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/thread.supp'"
+    GLIBC_TUNABLES=glibc.rtld.optional_static_tls=800000 CK_TIMEOUT_MULTIPLIER=5)
+  set_tests_properties(${tests} PROPERTIES TIMEOUT 3000 ENVIRONMENT "${variables}")
+endif()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder "${suite}" DIRECTORY)

@@ -273,6 +273,7 @@ static void *copy_descriptor(void *fd)
 
 START_TEST(shared_mapping_is_found_while_descriptors_come_and_go)
 {
+    rig_race_on_purpose();
     const size_t page = (size_t)getpagesize();
     ck_hip(hipInit(0));
     int low = memfd_create("test", MFD_ALLOW_SEALING), fd = fcntl(low, F_DUPFD, 200);
