@@ -125,7 +125,7 @@ static void *count_devices(void *unused)
 
 START_TEST(device_count_is_never_zero_in_passing)
 {
-    rig_race_on_purpose();
+    rig_skip_under_tsan("it is a data race by design");
     pthread_t thread;
     bool was_zero = false;
     ck_assert_int_eq(pthread_create(&thread, NULL, count_devices, NULL), 0);

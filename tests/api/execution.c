@@ -280,9 +280,7 @@ static bool stays_asleep(pid_t pid)
 
 START_TEST(an_idle_worker_does_not_run_at_all)
 {
-#ifdef __SANITIZE_THREAD__
-    rig_skip("ThreadSanitizer has a thread of its own, which wakes");
-#endif
+    rig_skip_under_tsan("ThreadSanitizer has a thread of its own, which wakes");
     need_cpu();
     struct rig *rig = rig_start(NULL);
     launch(COUNT_VISITS, ROW(64), ROW(64), zeros(64 * 64), 0);

@@ -483,9 +483,7 @@ END_TEST
 
 START_TEST(work_outlives_the_dlclose_of_its_code)
 {
-#ifdef __SANITIZE_THREAD__
-    rig_skip("ThreadSanitizer's atexit calls a library's handlers after it is closed");
-#endif
+    rig_skip_under_tsan("ThreadSanitizer's atexit calls a library's handlers after it is closed");
     unsigned *word = new_word();
     hipStream_t stream = new_stream(0);
     for (unsigned round = 1; round <= 3; round++) {

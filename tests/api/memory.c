@@ -175,7 +175,7 @@ static void *count_up(void *counter)
 
 START_TEST(registering_loses_no_write_to_a_neighbour)
 {
-    rig_race_on_purpose();
+    rig_skip_under_tsan("it is a data race by design");
     uint64_t *page = map_pages(NULL, 4096);
     pthread_t thread;
     is_counting = true;
@@ -273,7 +273,7 @@ static void *copy_descriptor(void *fd)
 
 START_TEST(shared_mapping_is_found_while_descriptors_come_and_go)
 {
-    rig_race_on_purpose();
+    rig_skip_under_tsan("it is a data race by design");
     const size_t page = (size_t)getpagesize();
     ck_hip(hipInit(0));
     int low = memfd_create("test", MFD_ALLOW_SEALING), fd = fcntl(low, F_DUPFD, 200);

@@ -257,16 +257,22 @@ static void download_huge(void)
     copy_huge(hipMemcpyDeviceToHost);
 }
 
+static void need_room_for_huge(void)
+{
+    rig_skip_under_tsan("ThreadSanitizer's shadow of the copy takes many times its size");
+    need_placed_memory();
+}
+
 START_TEST(upload_of_4_gib_needs_little_memory)
 {
-    need_placed_memory();
+    need_room_for_huge();
     serve(upload_huge, false);
 }
 END_TEST
 
 START_TEST(download_of_4_gib_needs_little_memory)
 {
-    need_placed_memory();
+    need_room_for_huge();
     serve(download_huge, false);
 }
 END_TEST

@@ -421,6 +421,7 @@ END_TEST
 
 START_TEST(plain_allocations_cannot_be_saved_or_loaded)
 {
+    rig_skip_under_tsan("ThreadSanitizer keeps the fixture's addresses for itself");
     enter_new_folder();
     struct rig *rig = rig_start(RIG_ARGS("--plain-memory"));
     ck_hip(hipGraphCreate(&graph, 0));

@@ -93,11 +93,12 @@ void rig_need_devices(size_t n_devices)
         rig_skip(reason);
 }
 
-void rig_race_on_purpose(void)
+void rig_skip_under_tsan(const char *reason)
 {
 #ifdef __SANITIZE_THREAD__
-    rig_skip("it is a data race by design");
+    rig_skip(reason);
 #endif
+    (void)reason;
 }
 
 static const char *backend(void)

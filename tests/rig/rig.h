@@ -51,9 +51,7 @@ bool rig_pause(uint64_t since_ns);
 _Noreturn void rig_skip(const char *reason);
 /* Skips the test unless the daemon has this many devices. */
 void rig_need_devices(size_t n_devices);
-/* For a test that looks at memory or a descriptor while another thread changes it: skips it under
- * ThreadSanitizer. */
-void rig_race_on_purpose(void);
+void rig_skip_under_tsan(const char *reason);
 /* "cpu", "cuda" or "rocm". */
 bool rig_backend_is(const char *name);
 

@@ -76,9 +76,7 @@ void need_placed_memory(void)
 
 const char *fixture(void)
 {
-#ifdef __SANITIZE_THREAD__
-    rig_skip("ThreadSanitizer keeps the fixture's addresses for itself");
-#endif
+    rig_skip_under_tsan("ThreadSanitizer keeps the fixture's addresses for itself");
     need_placed_memory();
     if (rig_backend_is("rocm"))
         rig_skip("the fixture has no code for AMD");
