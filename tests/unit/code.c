@@ -130,7 +130,9 @@ START_TEST(layouts_are_those_that_readelf_shows)
             ck_assert_uint_eq(hgd_image_kernel(image, "bounded")->max_threads, 128);
             ck_assert_ptr_null(hgd_image_kernel(image, "absent"));
             ck_assert(!image->has_variables);
-            ck_assert_uint_eq(image->n_bytes, load(devices[d][1]).n);
+            struct sample unbundled = load(devices[d][1]);
+            ck_assert_uint_eq(image->n_bytes, unbundled.n);
+            ck_assert_int_eq(memcmp(image->bytes, unbundled.bytes, unbundled.n), 0);
             hgd_image_free(image);
         }
     }
