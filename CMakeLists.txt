@@ -3,6 +3,8 @@ project(hipgraphd VERSION 0.1.0 LANGUAGES C ASM)
 
 set(HGD_HIP_ROOT "${PROJECT_SOURCE_DIR}/build/deps/hip" CACHE PATH
     "Holds include/hip: AMD's HIP headers, 6.3 or later")
+set(HGD_HIPBLAS_ROOT "${HGD_HIP_ROOT}/../hipblas" CACHE PATH
+    "Holds include/hipblas and include/hipblas-common. Without them there is no hipBLAS.")
 set(HGD_SANITIZE "" CACHE STRING "Value of -fsanitize=, if any")
 option(HGD_WERROR "Treat warnings as errors" OFF)
 
@@ -33,7 +35,7 @@ find_package(PkgConfig REQUIRED)
 
 include(tools/compiler/kernels.cmake)
 enable_testing()
-foreach(folder common proto graph client daemon tools/compiler tools/cli libs/hiprtc examples)
+foreach(folder common proto graph client daemon tools/compiler tools/cli libs examples)
   add_subdirectory(${folder})
 endforeach()
 

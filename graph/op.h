@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/code/image.h"
+#include "graph/blas_op.h"
 
 #include <hip/hip_runtime_api.h>
 #include <stdbool.h>
@@ -14,6 +15,7 @@ enum hgd_op_kind {
     HGD_OP_KERNEL,
     HGD_OP_COPY,
     HGD_OP_FILL,
+    HGD_OP_BLAS,
     HGD_OP_HOST,
     HGD_OP_EVENT_RECORD,
     HGD_OP_EVENT_WAIT,
@@ -104,6 +106,7 @@ struct hgd_op {
         struct hgd_kernel_op kernel;
         struct hgd_copy_op copy;
         struct hgd_fill_op fill;
+        struct hgd_blas_op blas;
         struct hgd_host_op host;
         struct hgd_event_op event;
         uint32_t awaited_stream; /* Everything that this slot has been given so far. */
@@ -115,7 +118,7 @@ struct hgd_op {
     };
 };
 
-/* Memory that an operation names. What a kernel reaches through its arguments is not known. */
+/* Memory that an operation names. What a kernel or a BLAS call reaches is not counted. */
 struct hgd_access {
     struct hgd_span *span; /* In the operation. */
     uint64_t n_bytes;      /* Its extent, as hgd_span_extent gives it. */
@@ -141,6 +144,12 @@ bool hgd_op_uses_device(const struct hgd_op *op);
 static inline bool hgd_op_is_step(const struct hgd_op *op)
 {
     return hgd_op_class(op) == HGD_CLASS_STEP;
+}
+
+/* Whether it takes compute units, and so counts as a kernel. */
+static inline bool hgd_op_computes(const struct hgd_op *op)
+{
+    return op->kind == HGD_OP_KERNEL || op->kind == HGD_OP_BLAS;
 }
 
 /* The checks that need nothing but the operation itself. */

@@ -39,6 +39,11 @@ static hipError_t check_fill(const struct hgd_op *op)
                     hgd_span_extent(&fill->dst, fill->width * size, fill->height, fill->depth));
 }
 
+static hipError_t check_blas(const struct hgd_op *op)
+{
+    return valid_if(hgd_blas_op_is_valid(&op->blas));
+}
+
 static hipError_t check_host(const struct hgd_op *op)
 {
     return valid_if((unsigned)op->host.channel < HGD_HOST_CHANNEL_COUNT);
@@ -125,6 +130,22 @@ static bool kernel_from_wire(const ProtobufCMessage *body, struct hgd_op *op)
     return true;
 }
 
+static void blas_to_wire(const struct hgd_op *op, union hgd_wire_body *body)
+{
+    body->blas.routine = op->blas.routine;
+    body->blas.precision = op->blas.precision;
+    body->blas.flags = op->blas.flags;
+}
+
+static bool blas_from_wire(const ProtobufCMessage *body, struct hgd_op *op)
+{
+    const Hgd__Blas *message = (const Hgd__Blas *)body;
+    op->blas.routine = (uint8_t)message->routine;
+    op->blas.precision = (uint8_t)message->precision;
+    op->blas.flags = (uint16_t)message->flags;
+    return (message->routine | message->precision) <= UINT8_MAX && message->flags <= UINT16_MAX;
+}
+
 #define SAME(field) (a->field == b->field)
 #define SAME_BYTES(field) (memcmp(&a->field, &b->field, sizeof a->field) == 0)
 
@@ -134,6 +155,11 @@ static bool same_kernel(const struct hgd_op *a, const struct hgd_op *b)
            SAME(kernel.cooperative) && SAME(kernel.n_arg_bytes) &&
            (a->kernel.n_arg_bytes == 0 ||
             memcmp(a->kernel.args, b->kernel.args, a->kernel.n_arg_bytes) == 0);
+}
+
+static bool same_blas(const struct hgd_op *a, const struct hgd_op *b)
+{
+    return SAME(blas.routine) && SAME(blas.precision) && SAME(blas.flags);
 }
 
 #define SIZE_OF(type, member) sizeof(((type *)0)->member)
@@ -190,6 +216,26 @@ const struct hgd_op_kind_row hgd_op_kinds[HGD_OP_KIND_COUNT] = {
                FIELD(Fill, depth, fill.depth),
                FIELD(Fill, value, fill.value),
                FIELD(Fill, element_size, fill.element_size)),
+    },
+    [HGD_OP_BLAS] = {
+        "BLAS", "a BLAS call", HGD_CLASS_DEVICE, check_blas, .uses_device = always,
+        .wire_kind = HGD__OP__KIND_BLAS, &hgd__blas__descriptor,
+        FIELDS(FIELD(Blas, m, blas.m),
+               FIELD(Blas, n, blas.n),
+               FIELD(Blas, k, blas.k),
+               FIELD(Blas, count, blas.count),
+               FIELD(Blas, alpha, blas.alpha),
+               FIELD(Blas, beta, blas.beta),
+               FIELD(Blas, a, blas.address[HGD_BLAS_A]),
+               FIELD(Blas, b, blas.address[HGD_BLAS_B]),
+               FIELD(Blas, c, blas.address[HGD_BLAS_C]),
+               FIELD(Blas, lda, blas.ld[HGD_BLAS_A]),
+               FIELD(Blas, ldb, blas.ld[HGD_BLAS_B]),
+               FIELD(Blas, ldc, blas.ld[HGD_BLAS_C]),
+               FIELD(Blas, stride_a, blas.stride[HGD_BLAS_A]),
+               FIELD(Blas, stride_b, blas.stride[HGD_BLAS_B]),
+               FIELD(Blas, stride_c, blas.stride[HGD_BLAS_C])),
+        blas_to_wire, blas_from_wire, same_blas,
     },
     [HGD_OP_HOST] = {
         "host", "a host node", HGD_CLASS_STEP, check_host,

@@ -12,6 +12,7 @@ union hgd_wire_body {
         Hgd__Kernel message;
         uint32_t shape[9];
     } kernel;
+    Hgd__Blas blas;
 };
 
 /* A member of struct hgd_op, and where it travels: in the kind's message, or in the Op itself if

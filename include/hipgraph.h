@@ -15,6 +15,10 @@ extern "C" {
  * and what it was to write is undefined. docs/tenants.md has more. */
 hipError_t hipgraph_clear_error(void);
 
+/* The kind of code that a device runs: an AMD target, "sm_90" or "x86-64". The last two give
+ * "gfx1030" as their gcnArchName. The text lasts as long as the program. */
+hipError_t hipgraph_device_target(const char **target, int device);
+
 /* Saved graphs: a graph with its code and memory in one file, which runs without the program that
  * made it. docs/saved-graphs.md is the manual. */
 

@@ -50,6 +50,10 @@ add_custom_command(OUTPUT "${module}" VERBATIM
 add_custom_target(fault-module DEPENDS "${module}")
 
 file(GLOB api_sources CONFIGURE_DEPENDS api/*/*.c)
+if(NOT TARGET hipblas)
+  list(FILTER api_sources EXCLUDE REGEX hipblas)
+  hgd_skip_test(api-hipblas "hipBLAS's headers were not found")
+endif()
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 # So that a new one of these is noticed.
 file(GLOB companions CONFIGURE_DEPENDS api/*/*.cmake api/*/*.hip unit/*.cmake unit/*.hip)

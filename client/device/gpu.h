@@ -6,9 +6,10 @@
 #include <stdint.h>
 
 struct hgd_gpu {
-    int id;           /* The program's number for it, after HIP_VISIBLE_DEVICES. */
-    uint32_t ordinal; /* The daemon's, which operations and requests carry. */
-    hipDeviceProp_t props;
+    int id;                    /* The program's number for it, after HIP_VISIBLE_DEVICES. */
+    uint32_t ordinal;          /* The daemon's, which operations and requests carry. */
+    hipDeviceProp_t props;     /* As the daemon has them: gcnArchName is the target of its code. */
+    hipDeviceProp_t presented; /* As the program is told. */
     uint64_t capacity_bytes; /* The properties have the tenant's limit, which a reload can raise. */
     uint32_t wall_clock_khz;
     bool places_memory;

@@ -3,6 +3,7 @@
 #include "client/connection/session.h"
 #include "client/device/gpu.h"
 #include "client/remote/relay_loader.h"
+#include "common/code/image.h"
 #include "common/log.h"
 #include "common/util.h"
 #include "proto/protocol.h"
@@ -111,6 +112,19 @@ static void limit_for_remote(hipDeviceProp_t *props)
     props->integrated = props->isLargeBar = props->ipcEventSupported = 0;
 }
 
+/* Libraries choose their launches by these, to suit the kernels that hipgraph-cc has made for that
+ * architecture. */
+static hipDeviceProp_t present(hipDeviceProp_t props)
+{
+    if (hgd_target_is_amd(props.gcnArchName))
+        return props;
+    strncpy(props.gcnArchName, HGD_PORTABLE_ARCH, sizeof props.gcnArchName);
+    props.major = 10;
+    props.minor = 3;
+    props.sharedMemPerBlock = HGD_MIN(props.sharedMemPerBlockOptin, 64 * HGD_KIB);
+    return props;
+}
+
 static void warn_of_misplaced_settings(void)
 {
     static const char *const names[] = { HGD_DRIVER_VARIABLES };
@@ -145,6 +159,7 @@ hipError_t hgd_visible_devices_init(void)
         add_array_limits(&gpus[i].props);
         if (hgd_remote)
             limit_for_remote(&gpus[i].props);
+        gpus[i].presented = present(gpus[i].props);
     }
     int n_gpus = apply_variables(gpus, (int)welcome->n_devices);
     hgd_gpus_init(gpus, n_gpus);

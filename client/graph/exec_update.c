@@ -26,7 +26,7 @@ static hipGraphExecUpdateResult judge_pair(struct hgd_node *old_node, struct hgd
     struct changes *changes = arg;
     const struct hgd_params *old = hgd_node_params(old_node);
     struct hgd_params *new = hgd_node_params(new_node);
-    if (old->node_kind != new->node_kind)
+    if (hgd_node_kind_of(old)->type != hgd_node_kind_of(new)->type)
         return hipGraphExecUpdateErrorNodeTypeChanged;
     if (old == new || new->op.kind == HGD_OP_CHILD)
         return hipGraphExecUpdateSuccess;

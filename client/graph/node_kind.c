@@ -162,6 +162,13 @@ static bool fill_may_become(const struct hgd_params *old, const struct hgd_param
            may_resize(&old->fill, &new->fill);
 }
 
+static void label_blas(const struct hgd_dot_output *dot, const struct hgd_params *params)
+{
+    char label[HGD_BLAS_LABEL_BYTES];
+    hgd_blas_op_label(&params->op.blas, label);
+    fprintf(dot->file, "\\n%s", label);
+}
+
 static hipError_t read_host(const struct hgd_form_input *input, struct hgd_params *draft)
 {
     draft->op.kind = HGD_OP_HOST;
@@ -347,6 +354,11 @@ const struct hgd_node_kind hgd_node_kinds[HGD_OP_KIND_COUNT] = {
         hipGraphNodeTypeMemset, FORM(HGD_OP_FILL, read_fill, describe_fill), fill_from_op,
         .dot = { "MEMSET", "invtrapezium", label_fill },
         .can_disable = true, .may_become = fill_may_become,
+    },
+    [HGD_OP_BLAS] = { /* On ROCm such a call is captured as kernels. */
+        hipGraphNodeTypeKernel, NULL, needs_only_op,
+        .dot = { "BLAS", "octagon", label_blas },
+        .can_disable = true, .check_update = check_kernel_update,
     },
     [HGD_OP_HOST] = {
         hipGraphNodeTypeHost, FORM(HGD_OP_HOST, read_host, describe_host),

@@ -180,7 +180,7 @@ static hipError_t bind(struct hgd_kernel *kernel, struct hgd_gpu *gpu, struct in
         return err;
     code->prints |= instance->info->n_host_buffers > 0;
 
-    int version = 10 * gpu->props.major + gpu->props.minor;
+    int version = 10 * gpu->presented.major + gpu->presented.minor;
     instance->is_loaded = true;
     instance->attributes = (struct hipFuncAttributes){
         .binaryVersion = version,

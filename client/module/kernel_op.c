@@ -2,6 +2,7 @@
 
 #include "client/device/gpu.h"
 #include "client/memory/allocation.h"
+#include "client/module/blas_library.h"
 #include "client/module/device_heap.h"
 #include "client/module/kernel.h"
 #include "client/module/segment.h"
@@ -147,5 +148,7 @@ hipError_t hgd_op_prepare(const struct hgd_op *op)
 {
     if (op->kind == HGD_OP_KERNEL)
         return hgd_kernel_op_prepare(&op->kernel, hgd_gpu_from_ordinal(op->device));
+    if (op->kind == HGD_OP_BLAS)
+        return hgd_blas_library_load(hgd_gpu_from_ordinal(op->device));
     return hgd_op_open_device(op);
 }

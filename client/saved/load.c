@@ -278,6 +278,9 @@ static hipError_t add_node(struct load *load, size_t index)
     struct hgd_hip_node *node;
     hipError_t err =
         op.kind == HGD_OP_KERNEL ? adapt_kernel(load, &saved->op.kernel, &op) : hipSuccess;
+    if (op.kind == HGD_OP_BLAS && (err = hgd_op_prepare(&op)))
+        err =
+            hgd_fail(load->why, err, "it has a BLAS call, and the daemon has no library for that");
     err = err ?: hgd_params_from_op(&op, &params);
     err = err
               ?: hgd_hip_graph_add(hgd_hip_graph_get(load->graph), params, deps, saved->n_deps,

@@ -192,15 +192,20 @@ static hipError_t note_function(struct save *save, struct hgd_kernel *kernel)
     return err || !info->takes_segment ? err : note_used_variables(save, saved->module, info);
 }
 
-static hipError_t lower_kernel(struct save *save, uint32_t device, struct hgd_kernel_op *op)
+static hipError_t note_device(struct save *save, uint32_t device)
+{
+    save->gpu = save->gpu ?: hgd_gpu_from_ordinal(device);
+    if (save->gpu->ordinal != device)
+        return hgd_fail(&save->why, hipErrorNotSupported, "its kernels are on several devices");
+    return hipSuccess;
+}
+
+static hipError_t lower_kernel(struct save *save, struct hgd_kernel_op *op)
 {
     struct hgd_kernel *kernel = hgd_kernel_from_id(op->function);
     if (!kernel)
         return hgd_fail(&save->why, hipErrorInvalidDeviceFunction,
                         "the module of one of its kernels has been unloaded");
-    save->gpu = save->gpu ?: hgd_gpu_from_ordinal(device);
-    if (save->gpu->ordinal != device)
-        return hgd_fail(&save->why, hipErrorNotSupported, "its kernels are on several devices");
     if (!HGD_RESERVE(save->functions, save->function_capacity, (size_t)op->function + 1))
         return hipErrorOutOfMemory;
     uint32_t *known = &save->functions[op->function];
@@ -220,7 +225,9 @@ static hipError_t lower(struct hgd_node *node, void *arg, struct hgd_op *out)
     /* An allocation node's memory is simply there, for as long as the file is loaded. */
     *out = hgd_op_class(op) == HGD_CLASS_CLIENT ? (struct hgd_op){ .kind = HGD_OP_EMPTY } : *op;
     out->device = 0;
-    return op->kind == HGD_OP_KERNEL ? lower_kernel(save, op->device, &out->kernel) : hipSuccess;
+    save->loads_pointers |= op->kind == HGD_OP_BLAS && op->blas.flags & HGD_BLAS_ARRAYS;
+    hipError_t err = hgd_op_computes(op) ? note_device(save, op->device) : hipSuccess;
+    return err || op->kind != HGD_OP_KERNEL ? err : lower_kernel(save, &out->kernel);
 }
 
 static hipError_t note_graph(struct save *save, hipGraph_t handle)
@@ -244,8 +251,18 @@ static hipError_t note_graph(struct save *save, hipGraph_t handle)
     return err ?: hgd_reachable_init(&save->reach, &save->why);
 }
 
+static bool keep_for_blas(uint64_t address, uint64_t n_bytes, void *reach)
+{
+    return hgd_reachable_keep(reach, address, n_bytes, "a BLAS call") == hipSuccess;
+}
+
 static hipError_t keep_for_op(struct save *save, const struct hgd_op *op)
 {
+    if (op->kind == HGD_OP_BLAS) {
+        if (!hgd_blas_op_each_range(&op->blas, keep_for_blas, &save->reach))
+            return hipErrorNotSupported;
+        *save->why.text = '\0'; /* A batch may have been refused as a whole. */
+    }
     struct hgd_accesses accesses = hgd_op_accesses(op);
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < accesses.n && !err; i++)

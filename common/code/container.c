@@ -2,18 +2,12 @@
 
 #include "common/code/amdgpu.h"
 #include "common/code/bundle.h"
+#include "common/code/cubin.h"
 #include "common/code/manifest.h"
 #include "common/util.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-static hipError_t measure_ptx(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_reason *why)
-{
-    (void)why;
-    *n_bytes = strnlen((const char *)bytes.data, HGD_MIN(bytes.n, HGD_MAX_CONTAINER_BYTES));
-    return hipSuccess;
-}
 
 static hipError_t read_ptx(struct hgd_image *image, char target[HGD_MAX_TARGET_BYTES],
                            struct hgd_reason *why)
@@ -79,7 +73,7 @@ static const struct format {
                        struct hgd_reason *why);
 } formats[] = {
     { ELFMAG, "ELF", hgd_elf_measure, read_elf },
-    { "//", "PTX", measure_ptx, read_ptx },
+    { "//", "PTX", hgd_ptx_measure, read_ptx },
     { HGD_BUNDLE_MAGIC, "an offload bundle", hgd_bundle_measure, NULL },
     { HGD_COMPRESSED_MAGIC, "a compressed offload bundle", hgd_compressed_measure, NULL },
     { .magic = "HIPK", .name = "a HIPK reference to a .kpack archive" },

@@ -19,6 +19,7 @@
 #define KERNEL "// kernel "
 #define USES "// uses"
 #define ADDRESSES "// addresses "
+#define SHARED "// shared "
 #define CLOSING "// end\n"
 
 #define MAX_SEGMENT_BYTES (UINT64_C(1) << 47)
@@ -200,6 +201,14 @@ static hipError_t take_pointer_source(struct reader *reader, struct hgd_kernel_i
     return take_line_end(reader);
 }
 
+static hipError_t take_moved_shared(struct reader *reader, struct hgd_kernel_info *kernel)
+{
+    if (!take(reader, SHARED))
+        return hipSuccess;
+    return take_number(reader, INT32_MAX, &kernel->n_moved_shared_bytes) ? take_line_end(reader)
+                                                                         : hipErrorInvalidImage;
+}
+
 static hipError_t take_kernel(struct reader *reader)
 {
     struct hgd_image *found = &reader->found;
@@ -213,7 +222,7 @@ static hipError_t take_kernel(struct reader *reader)
     if (!take(reader, " ") || !take_number(reader, UINT32_MAX, &kernel->max_threads) ||
         !take(reader, " ") || !take_number(reader, HGD_MAX_ARG_BYTES, &kernel->n_arg_bytes))
         return hipErrorInvalidImage;
-    return take_args(reader, kernel) ?: take_uses(reader, kernel) ?: take_pointer_source(reader, kernel);
+    return take_args(reader, kernel) ?: take_uses(reader, kernel) ?: take_pointer_source(reader, kernel) ?: take_moved_shared(reader, kernel);
 }
 
 static int compare_kernels(const void *a, const void *b)
@@ -305,6 +314,8 @@ static void write_kernel(const struct hgd_kernel_info *kernel, FILE *to)
     for (size_t i = 0; i < kernel->n_variables; i++)
         fprintf(to, " %u", kernel->variables[i]);
     fprintf(to, "\n" ADDRESSES "%u\n", kernel->pointer_source);
+    if (kernel->n_moved_shared_bytes > 0)
+        fprintf(to, SHARED "%u\n", kernel->n_moved_shared_bytes);
 }
 
 void hgd_manifest_write(const struct hgd_image *image, FILE *to)

@@ -9,6 +9,7 @@
  *     // kernel NAME MAX_THREADS N_ARG_BYTES OFFSET:N_BYTES OFFSET:N_BYTES ...
  *     // uses VARIABLE VARIABLE ...
  *     // addresses POINTER_SOURCE
+ *     // shared N_MOVED_BYTES
  *     // end
  *
  * `uses` follows a kernel whose last argument is the hidden one. Code of version 1 has no segment,

@@ -11,12 +11,9 @@ enum {
     HGD_PTX_LINKER_CONSTANTS(CONSTANT)
 };
 
-/* LLVM has unrolled what is worth it. NVIDIA's compiler (13.0) would unroll those loops again, and
- * gets the count wrong for one that runs down to zero. NULL if memory ran out. */
-static char *forbid_unrolling(const struct hgd_image *ptx)
+char *hgd_ptx_forbid_unrolling(const char *text)
 {
     static const char header_end[] = "\n.address_size 64\n";
-    const char *text = (const char *)ptx->bytes;
     const char *found = strstr(text, header_end);
     int n_header = found ? (int)(found - text + strlen(header_end)) : 0;
     char *out;
@@ -35,7 +32,7 @@ hipError_t hgd_ptx_link(const struct hgd_ptx_linker *linker, const struct hgd_im
     hipError_t code = linker->cuLinkCreate_v2(HGD_COUNT(keys), keys, values, &state);
     if (code)
         return code;
-    char *text = forbid_unrolling(ptx);
+    char *text = hgd_ptx_forbid_unrolling((const char *)ptx->bytes);
     code = text ? linker->cuLinkAddData_v2(state, HGD_CU_JIT_INPUT_PTX, text, strlen(text) + 1,
                                            "code", 0, NULL, NULL)
                 : hipErrorOutOfMemory;

@@ -24,6 +24,11 @@ struct hgd_ptx_linker {
 #undef DECLARE
 };
 
+/* LLVM has unrolled what is worth it. NVIDIA's compiler (13.0) would unroll those loops again, and
+ * gets the count wrong for one that runs down to zero. Gives the text to hand to it, which the
+ * caller frees, or NULL if memory ran out. */
+char *hgd_ptx_forbid_unrolling(const char *text);
+
 /* Needs a current context, and gives the driver's code. The caller frees `*cubin`. `log` gets the
  * linker's complaints, or is left empty. */
 hipError_t hgd_ptx_link(const struct hgd_ptx_linker *linker, const struct hgd_image *ptx,

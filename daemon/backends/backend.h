@@ -53,7 +53,7 @@ struct hgd_backend_options {
 #define HGD_MAX_NEW_ATTRIBUTES 64
 
 struct hgd_device_info {
-    hipDeviceProp_t props; /* As a client is to see them. gcnArchName is the target. */
+    hipDeviceProp_t props; /* gcnArchName is the target. */
     uint32_t wall_clock_khz;
     uint32_t n_queues;  /* How many queues may be busy at once, whatever options->n_queues. */
     bool places_memory; /* The memory_* calls work; otherwise only plain_* do. */
@@ -204,6 +204,13 @@ struct hgd_backend {
     /* None of its kernels is running. After either, another worker may take the memory over. */
     void (*hostcall_server_stop)(struct hgd_hostcall_server *server);
     void (*hostcall_server_free)(struct hgd_hostcall_server *server);
+
+    /* Optional, but needed for BLAS operations: loads their library, or says what is missing. */
+    hipError_t (*blas_load)(struct hgd_reason *why);
+    /* Optional. Submitting a BLAS operation that is cold, or building a graph with it, might stall.
+     * Warming it stalls instead, and runs nothing. It may come without blas_load. */
+    bool (*blas_is_cold)(const struct hgd_op *op);
+    void (*blas_warm)(struct hgd_backend_device *dev, const struct hgd_op *op);
 
     /* A queue lasts as long as its device. */
     hipError_t (*queue_new)(struct hgd_backend_device *dev, enum hgd_priority priority,

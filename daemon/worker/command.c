@@ -9,6 +9,7 @@
 #include "daemon/worker/op/device_op.h"
 #include "daemon/worker/op/host_step.h"
 #include "daemon/worker/op/step.h"
+#include "daemon/worker/resource/blas_library.h"
 #include "daemon/worker/resource/module.h"
 #include "graph/wire.h"
 #include "proto/unpack_arena.h"
@@ -138,6 +139,8 @@ static hipError_t dispatch(struct hgd_worker_client *client, struct decoded *dec
         return hgd_module_get_variable(client, command->get_variable);
     case HGD__COMMAND__KIND_GET_OCCUPANCY:
         return hgd_module_get_occupancy(client, command->get_occupancy);
+    case HGD__COMMAND__KIND_LOAD_BLAS:
+        return hgd_blas_library_answer(client);
     case HGD__COMMAND__KIND_CLEAR_FAULT:
         return clear_fault(client);
     default:

@@ -1,7 +1,9 @@
 #include "libs/hiprtc/device.h"
 
 #include "common/code/image.h"
+#include "include/hipgraph.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 struct hgd_rtc_device hgd_rtc_device_find(void)
@@ -11,7 +13,10 @@ struct hgd_rtc_device hgd_rtc_device_find(void)
     hipDeviceProp_t props;
     if (hipGetDevice(&ordinal) || hipGetDeviceProperties(&props, ordinal))
         return device;
-    device.is_amd = hgd_target_is_amd(props.gcnArchName);
+    /* The runtime may be ROCm's own. */
+    __typeof__(hipgraph_device_target) *ask = dlsym(RTLD_DEFAULT, "hipgraph_device_target");
+    const char *target = props.gcnArchName;
+    device.is_amd = !ask || ask(&target, ordinal) || hgd_target_is_amd(target);
     memcpy(device.architecture, props.gcnArchName, sizeof device.architecture);
     return device;
 }

@@ -59,6 +59,21 @@ static struct hgd_op any_op(void)
         op.fill = (struct hgd_fill_op){ any_span(),   1 + below(64),        1 + below(8),
                                         1 + below(8), (uint32_t)any_word(), 1U << below(3) };
         break;
+    case HGD_OP_BLAS:
+        op.blas = (struct hgd_blas_op){ .alpha = any_word() / 8 * 8,
+                                        .beta = any_word() / 8 * 8,
+                                        .m = 1 + (int)below(99),
+                                        .n = 1 + (int)below(99),
+                                        .k = (int)below(99),
+                                        .count = 1 + (int)below(99),
+                                        .precision = (uint8_t)below(HGD_BLAS_PRECISION_COUNT),
+                                        .flags = (uint16_t)below(HGD_BLAS_ALL_FLAGS + 1) };
+        for (int i = 0; i < HGD_BLAS_OPERAND_COUNT; i++) {
+            op.blas.address[i] = any_word() / 8 * 8;
+            op.blas.stride[i] = (int64_t)any_word();
+            op.blas.ld[i] = 99 + (int)below(99);
+        }
+        break;
     case HGD_OP_HOST:
         op.host = (struct hgd_host_op){ any_word(), below(HGD_HOST_CHANNEL_COUNT) };
         break;

@@ -117,6 +117,10 @@ static void print_label(const struct hgd_file *file, const struct hgd_op *op)
                op->fill.width * op->fill.height * op->fill.depth * op->fill.element_size,
                op->fill.value);
         print_place(file, "at", op->fill.dst.address);
+    } else if (op->kind == HGD_OP_BLAS) {
+        char label[HGD_BLAS_LABEL_BYTES];
+        hgd_blas_op_label(&op->blas, label);
+        fputs(label, stdout);
     } else {
         fputs(hgd_op_name(op), stdout);
         struct hgd_accesses accesses = hgd_op_accesses(op);

@@ -12,7 +12,7 @@ find_library(HGD_LLVM_LIBRARY NAMES LLVM-19 LLVM HINTS "${llvm_libdir}" REQUIRED
 set(home "${PROJECT_BINARY_DIR}/lib/hipgraph-cc")
 add_subdirectory(rocm)
 set(portable "${home}/portable/cpu.bc" "${home}/portable/nvidia.bc")
-foreach(header prelude.h builtins.h warp_sync.h)
+foreach(header prelude.h amd_builtins.hh builtins.h warp_sync.h)
   list(APPEND portable "${home}/portable/${header}")
   configure_file(device/${header} "${home}/portable/${header}" COPYONLY)
 endforeach()

@@ -5,6 +5,7 @@
 #include "tools/compiler/fatbin.h"
 #include "tools/compiler/nvidia/codegen.h"
 #include "tools/compiler/run_clang.h"
+#include "tools/compiler/run_ptxas.h"
 #include "tools/compiler/util/error.h"
 #include "tools/compiler/util/text.h"
 
@@ -31,7 +32,7 @@ static void add_portable(const struct hgd_options *options, LLVMModuleRef module
         hgd_fatbin_add(entries, CPU_ID, hgd_clang_link_cpu(hgd_cpu_emit(&portable, cpu, &segment)));
     if (options->ptx_target)
         hgd_fatbin_add(entries, hgd_format(PTX_ID "%s", options->ptx_target),
-                       hgd_nvidia_emit(&portable, nvidia, &segment));
+                       hgd_ptxas_add_code(options, hgd_nvidia_emit(&portable, nvidia, &segment)));
 }
 
 struct hgd_blob hgd_device_codegen(const struct hgd_options *options, LLVMModuleRef module,

@@ -15,6 +15,8 @@
 #include <string.h>
 
 #define MAX_RESPONSE_DEPTH 16
+/* That this LLVM makes. */
+#define NEWEST_PTX "sm_90"
 
 static const char usage[] =
     "usage: hipgraph-cc [OPTION]... FILE...\n"
@@ -25,14 +27,14 @@ static const char usage[] =
     "  -c, -S, -E, -o FILE   as for any compiler\n"
     "  --genco               make a module for hipModuleLoad\n"
     "  -fgpu-rdc             let device code use other files' functions and variables\n"
-    "  --offload-arch=LIST   add code for these AMD GPUs (gfx942), or set the oldest NVIDIA GPU\n"
-    "                        (sm_70 by default); without it, this machine's AMD GPUs\n"
+    "  --offload-arch=LIST   make machine code for these GPUs (gfx942, sm_90), and not for this\n"
+    "                        machine's; PTX is for the oldest of NVIDIA's, or else for sm_70\n"
     "  --no-ptx              make no code for NVIDIA GPUs, even with the CUDA toolkit present\n"
     "  --no-cpu              make no code for the CPU device\n"
     "  --no-amd              make no code for AMD GPUs, whatever --offload-arch says\n"
     "  --cpu-arch=NAME       what the CPU device's code may use (x86-64-v3 by default)\n"
     "  --offload-compress    compress the device code\n"
-    "  --cuda-path=FOLDER    the CUDA toolkit, for libdevice\n"
+    "  --cuda-path=FOLDER    the CUDA toolkit, for libdevice and ptxas\n"
     "  --rocm-path=FOLDER    ROCm, for AMD's device libraries\n"
     "  -v                    show each command\n"
     "\n"
@@ -148,12 +150,12 @@ static void add_target(struct hgd_options *options, const char *name)
     const char *number = hgd_skip_prefix(name, "sm_");
     if (number) {
         unsigned long version = strtoul(number, NULL, 10);
-        if (!hgd_matches(name, "sm_7[025] sm_8[0679] sm_90"))
-            hgd_die("cannot compile for %s: PTX is made for sm_70 to sm_90, and runs on every "
-                    "later GPU",
-                    name);
-        if (!options->ptx_target ||
-            version < strtoul(hgd_skip_prefix(options->ptx_target, "sm_"), NULL, 10))
+        if (!hgd_matches(name, "sm_7[025] sm_8[0679] sm_90 sm_1[0-9][0-9]"))
+            hgd_die("cannot compile for %s: give sm_70 or a later GPU, with no suffix", name);
+        hgd_list_add(&options->nvidia_targets, name);
+        if (!options->ptx_target)
+            options->ptx_target = NEWEST_PTX;
+        if (version < strtoul(hgd_skip_prefix(options->ptx_target, "sm_"), NULL, 10))
             options->ptx_target = name;
     } else if (hgd_skip_prefix(name, "gfx")) {
         hgd_list_add(&options->amd_targets, name);

@@ -28,7 +28,7 @@ struct hgd_options {
     struct hgd_list host, device, amd;
     struct hgd_list link; /* With every input, in order. */
 
-    struct hgd_list amd_targets;
+    struct hgd_list amd_targets, nvidia_targets;
     const char *ptx_target; /* NULL for no PTX. */
     const char *libdevice;
     const char *cpu; /* NULL for no code for the CPU device. */

@@ -1,5 +1,6 @@
 #include "tools/compiler/run_clang.h"
 
+#include "tools/compiler/asm_constraints.h"
 #include "tools/compiler/util/install_paths.h"
 #include "tools/compiler/util/list.h"
 #include "tools/compiler/util/subprocess.h"
@@ -8,6 +9,9 @@
 #include <hip/hip_version.h>
 #include <stdio.h>
 #include <string.h>
+
+#define BUNDLE_MARK(which)                                                                         \
+    "\n// __CLANG_OFFLOAD_BUNDLE____" which "__ hip-amdgcn-amd-amdhsa-gfx906\n"
 
 static struct hgd_list start(void)
 {
@@ -51,22 +55,48 @@ static const char *finish(struct hgd_list *command, const char *language, const 
 }
 
 /* -O0 would forbid the optimiser to touch the code later. The host pass gives the warnings. */
-const char *hgd_clang_portable(const struct hgd_options *options,
-                               const struct hgd_translation_unit *unit)
+static struct hgd_list start_portable(const struct hgd_options *options,
+                                      const struct hgd_translation_unit *unit)
 {
     struct hgd_list command = start_hip(options, unit, hgd_resource_path("portable/prelude.h"));
     hgd_list_extend(&command, &options->device);
-    HGD_ADD(&command, "--offload-device-only", "--no-gpu-bundle-output", "-nogpulib", "-c",
-            "-emit-llvm", "-O2", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes",
-            "-Xclang", "-triple", "-Xclang", "nvptx64-nvidia-cuda", "-Xclang", "-target-cpu",
-            "-Xclang", "sm_70");
+    HGD_ADD(&command, "--offload-device-only", "--no-gpu-bundle-output", "-nogpulib", "-O2",
+            "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-Xclang", "-triple",
+            "-Xclang", "nvptx64-nvidia-cuda", "-Xclang", "-target-cpu", "-Xclang", "sm_70");
     HGD_ADD(&command, "-Xclang", "-remap-file", "-Xclang",
             hgd_format("%s;%s",
                        hgd_resource_path("include/hip/amd_detail/amd_warp_sync_functions.h"),
                        hgd_resource_path("portable/warp_sync.h")));
     if (options->goal != HGD_GOAL_MODULE)
         HGD_ADD(&command, "-w");
-    return finish(&command, "hip", unit->path, hgd_temp_path(".bc"));
+    return command;
+}
+
+/* NULL unless the source has AMD's assembly in it. Only with Microsoft's extensions does clang
+ * expand the macros in a #pragma unroll. */
+static const char *respell_assembly(const struct hgd_options *options,
+                                    const struct hgd_translation_unit *unit)
+{
+    struct hgd_list command = start_portable(options, unit);
+    HGD_ADD(&command, "-E", "-w", "-fms-extensions");
+    const char *path = finish(&command, "hip", unit->path, hgd_temp_path(".hipi"));
+    struct hgd_blob source = hgd_file_read(path);
+    if (!hgd_asm_constraints_respell((char *)source.bytes))
+        return NULL;
+    /* Clang takes preprocessed source only as a bundle, here for its default GPU. */
+    const char *bundle = hgd_format(BUNDLE_MARK("START") "%s" BUNDLE_MARK("END"), source.bytes);
+    hgd_file_write(path, (struct hgd_blob){ bundle, strlen(bundle) });
+    return path;
+}
+
+const char *hgd_clang_portable(const struct hgd_options *options,
+                               const struct hgd_translation_unit *unit)
+{
+    const char *respelt = respell_assembly(options, unit);
+    struct hgd_list command = start_portable(options, unit);
+    HGD_ADD(&command, "-c", "-emit-llvm");
+    return finish(&command, respelt ? "hip-cpp-output" : "hip", respelt ?: unit->path,
+                  hgd_temp_path(".bc"));
 }
 
 const char *hgd_clang_amd(const struct hgd_options *options,
@@ -134,7 +164,7 @@ void hgd_clang_link(const struct hgd_options *options)
         HGD_ADD(&command, "-L", hgd_runtime_folder(), "-Wl,--enable-new-dtags", "-Xlinker",
                 "-rpath", "-Xlinker", hgd_runtime_folder(), "-lamdhip64", "-pthread");
     for (size_t i = 0; i < options->libraries.n; i++)
-        if (strcmp(options->libraries.items[i], "hiprtc") == 0)
+        if (hgd_matches(options->libraries.items[i], "hiprtc hipblas"))
             HGD_ADD(&command, "-L", hgd_resource_path("lib"), "-Xlinker", "-rpath", "-Xlinker",
                     hgd_resource_path("lib"));
     /* This name tells the runtime which version's headers the program has. */

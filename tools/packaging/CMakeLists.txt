@@ -57,7 +57,8 @@ install(CODE "
   execute_process(COMMAND \"${CMAKE_CURRENT_SOURCE_DIR}/copy-tree\" \"${PROJECT_BINARY_DIR}/lib/hipgraph-cc\"
                           \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib\"
                   COMMAND_ERROR_IS_FATAL ANY)" COMPONENT compiler)
-foreach(notice share/doc/libamdhip64-dev ../rocm-device-libs/share/doc/ROCm-Device-Libs)
+foreach(notice share/doc/libamdhip64-dev ../rocm-device-libs/share/doc/ROCm-Device-Libs
+               ../hipblas/share/doc/libhipblas-dev ../hipblas/share/doc/libhipblas-common-dev)
   install(DIRECTORY "${HGD_HIP_ROOT}/${notice}" DESTINATION share/doc/hipgraph-cc OPTIONAL
     COMPONENT compiler PATTERN *.gz EXCLUDE)
 endforeach()
@@ -79,6 +80,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib/hipgr
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(client "hipgraph-client (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_DAEMON_PACKAGE_DEPENDS "${client}, systemd | systemd-sysusers, procps")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_RECOMMENDS libopenblas0)
 set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "${client}, clang-19, clang-tools-19, lld-19, llvm-19")
 file(GLOB CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_OUTPUT_CONFIG_FILE "${here}/CPackConfig.cmake")

@@ -1,6 +1,7 @@
 /* hipgraph-self-test, for `hipgraph doctor`: an ordinary HIP program that runs every check on each
  * device. */
 #include "common/util.h"
+#include "include/hipgraph.h"
 #include "proto/protocol.h"
 #include "tools/cli/daemon_process.h"
 #include "tools/self_test/capabilities.h"
@@ -20,7 +21,9 @@ static void introduce(void)
     CHECK(hipSetDevice(hgd_check_device));
     CHECK(hipGetDeviceCount(shared_n_devices));
     CHECK(hipGetDeviceProperties(&props, hgd_check_device));
-    printf("%s (%s), ", props.name, props.gcnArchName);
+    const char *target;
+    CHECK(hipgraph_device_target(&target, hgd_check_device));
+    printf("%s (%s), ", props.name, target);
 }
 
 /* The first connection has warned of them, and each check would do so again. */

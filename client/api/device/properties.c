@@ -4,6 +4,7 @@
 #include "client/device/gpu.h"
 #include "common/log.h"
 #include "common/util.h"
+#include "include/hipgraph.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -182,7 +183,7 @@ static hipError_t get_attribute(int *out, hipDeviceAttribute_t attribute, const 
     default:
         for (size_t i = 0; i < HGD_COUNT(fields); i++)
             if (fields[i].attribute == attribute)
-                return HGD_GIVE(out, read_field(&gpu->props, &fields[i]));
+                return HGD_GIVE(out, read_field(&gpu->presented, &fields[i]));
         return get_new_attribute(out, (int)attribute, gpu);
     }
 }
@@ -201,7 +202,12 @@ hipError_t hipDeviceGetAttribute(int *out, hipDeviceAttribute_t attribute, int i
 
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t *out, int id)
 {
-    return ABOUT(id, HGD_GIVE(out, gpu->props));
+    return ABOUT(id, HGD_GIVE(out, gpu->presented));
+}
+
+hipError_t hipgraph_device_target(const char **out, int id)
+{
+    return ABOUT(id, HGD_GIVE(out, (const char *)gpu->props.gcnArchName));
 }
 
 hipError_t hipDeviceTotalMem(size_t *out, hipDevice_t id)
@@ -216,7 +222,8 @@ hipError_t hipDeviceGetUuid(hipUUID *out, hipDevice_t id)
 
 hipError_t hipDeviceComputeCapability(int *major, int *minor, hipDevice_t id)
 {
-    return ABOUT(id, HGD_GIVE(major, gpu->props.major) ?: HGD_GIVE(minor, gpu->props.minor));
+    return ABOUT(id,
+                 HGD_GIVE(major, gpu->presented.major) ?: HGD_GIVE(minor, gpu->presented.minor));
 }
 
 static hipError_t get_name(char *out, int length, const struct hgd_gpu *gpu)
@@ -280,8 +287,8 @@ static hipError_t choose(int *out, const hipDeviceProp_t *wanted)
         return hipErrorInvalidValue;
     int best = 0;
     for (int id = 1; id < hgd_gpu_count(); id++)
-        if (count_matches(&hgd_gpu_get(id)->props, wanted) >
-            count_matches(&hgd_gpu_get(best)->props, wanted))
+        if (count_matches(&hgd_gpu_get(id)->presented, wanted) >
+            count_matches(&hgd_gpu_get(best)->presented, wanted))
             best = id;
     return HGD_GIVE(out, best);
 }

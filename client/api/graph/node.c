@@ -83,6 +83,9 @@ static hipError_t lend_arguments(struct hgd_hip_node *node, void ***out)
 
 static hipError_t get(hipGraphNode_t handle, const struct hgd_form *form, void *out)
 {
+    /* Programs that walk a graph know this answer from CUDA, for the kernels of its libraries. */
+    if (form == HGD_FORM(KERNEL) && get_typed(handle, HGD_OP_BLAS))
+        return hipErrorInvalidDeviceFunction;
     struct hgd_hip_node *node = get_typed(handle, form->node_kind);
     if (!node || !out)
         return hipErrorInvalidValue;

@@ -5,6 +5,7 @@
 #include "daemon/backends/cpu/graph_exec.h"
 #include "daemon/backends/cpu/memory.h"
 #include "daemon/backends/cpu/module.h"
+#include "daemon/backends/cpu/openblas.h"
 #include "daemon/backends/cpu/queue.h"
 #include "daemon/backends/cpu/thread_pool.h"
 
@@ -16,6 +17,7 @@ static hipError_t start(const struct hgd_backend_options *options, unsigned *n_d
     hipError_t err = hgd_cpu_devices_init(options, n_devices, why);
     if (err)
         return err;
+    hgd_openblas_open();
     hgd_cpu_faults_catch();
     int failure = hgd_cpu_thread_pool_start();
     if (failure)
@@ -51,6 +53,7 @@ const struct hgd_backend hgd_backend_cpu = {
     .function_get = hgd_cpu_function_get,
     .variable_get = hgd_cpu_variable_get,
     .occupancy = hgd_cpu_occupancy,
+    .blas_load = hgd_openblas_status,
     .queue_new = hgd_cpu_queue_new,
     .masked_queue_new = hgd_cpu_masked_queue_new,
     .submit = hgd_cpu_submit,

@@ -64,9 +64,6 @@ hipError_t hgd_cpu_describe(unsigned ordinal, struct hgd_device_info *out)
     /* All of it goes to clients, padding included. */
     static const hipDeviceProp_t common = {
         .gcnArchName = HGD_CPU_TARGET,
-        /* Programs choose their code paths by these; kernels are compiled for that generation. */
-        .major = 7,
-        .minor = 0,
         .warpSize = HGD_CPU_WARP_SIZE,
         .maxThreadsPerBlock = HGD_CPU_MAX_THREADS,
         .maxThreadsDim = { HGD_CPU_MAX_THREADS, HGD_CPU_MAX_THREADS, HGD_CPU_MAX_THREADS },

@@ -1,6 +1,7 @@
 #include "daemon/backends/cpu/op.h"
 
 #include "common/util.h"
+#include "daemon/backends/cpu/blas.h"
 #include "daemon/backends/cpu/device.h"
 #include "daemon/backends/cpu/fault.h"
 #include "daemon/backends/cpu/launch.h"
@@ -98,6 +99,7 @@ static const struct {
     [HGD_OP_KERNEL] = { .run = run_kernel, .check = check_kernel },
     [HGD_OP_COPY] = { .run = run_transfer, .is_cheap = is_small_transfer },
     [HGD_OP_FILL] = { .run = run_transfer, .is_cheap = is_small_transfer },
+    [HGD_OP_BLAS] = { .run = hgd_cpu_blas_run, .check = hgd_cpu_blas_check },
 };
 
 hipError_t hgd_cpu_op_check(const struct hgd_op *op)

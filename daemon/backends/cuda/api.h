@@ -17,6 +17,9 @@
     X(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 3)                                          \
     X(CU_DEV_RESOURCE_TYPE_SM, 1)                                                                  \
     X(CU_GREEN_CTX_DEFAULT_STREAM, 1)                                                              \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
     X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                                          \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                   \
     X(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102)                                \
@@ -123,6 +126,7 @@ struct hgd_cuda_units {
 /* X(symbol, parameters) */
 #define HGD_CUDA_CALLS(X)                                                                          \
     X(cuGetErrorName, hipError_t, const char **)                                                   \
+    X(cuDriverGetVersion, int *)                                                                   \
     X(cuDeviceGetName, char *, int, int)                                                           \
     X(cuDeviceGetUuid_v2, hipUUID *, int)                                                          \
     X(cuDeviceTotalMem_v2, size_t *, int)                                                          \
@@ -138,6 +142,10 @@ struct hgd_cuda_units {
     X(cuMemsetD2D8Async, uint64_t, size_t, uint8_t, size_t, size_t, hipStream_t)                   \
     X(cuMemsetD2D16Async, uint64_t, size_t, uint16_t, size_t, size_t, hipStream_t)                 \
     X(cuMemsetD2D32Async, uint64_t, size_t, uint32_t, size_t, size_t, hipStream_t)                 \
+    X(cuStreamBeginCapture_v2, hipStream_t, int)                                                   \
+    X(cuStreamEndCapture, hipStream_t, hipGraph_t *)                                               \
+    X(cuStreamDestroy_v2, hipStream_t)                                                             \
+    X(cuGraphAddChildGraphNode, HGD_CUDA_NODE_SITE, hipGraph_t)                                    \
     X(cuGraphAddKernelNode_v2, HGD_CUDA_NODE_SITE, const struct hgd_cuda_kernel *)                 \
     X(cuGraphAddMemcpyNode, HGD_CUDA_NODE_SITE, const struct hgd_cuda_copy *, void *)              \
     X(cuGraphAddMemsetNode, HGD_CUDA_NODE_SITE, const struct hgd_cuda_fill *, void *)              \

@@ -1,5 +1,7 @@
 /* The back end for NVIDIA GPUs, through the driver API of CUDA 12 or later. */
+#include "common/code/cubin.h"
 #include "common/util.h"
+#include "daemon/backends/cuda/cublas.h"
 #include "daemon/backends/cuda/green_context.h"
 #include "daemon/backends/cuda/library.h"
 #include "daemon/backends/cuda/op.h"
@@ -167,6 +169,10 @@ static struct hgd_link describe_link(unsigned ordinal, unsigned peer)
 static hipError_t compile(struct hgd_backend_device *dev, const struct hgd_image *image,
                           void **binary, size_t *n_bytes, struct hgd_reason *why)
 {
+    int gpu = 10 * attribute(dev->ordinal, HGD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(dev->ordinal, HGD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (hgd_cubin_choose(image, (unsigned)gpu, hgd_cuda_version(), binary, n_bytes))
+        return hipSuccess;
     struct hgd_reason log = { 0 };
     hipError_t code =
         hgd_gpu_enter(dev) ?: hgd_ptx_link(&hgd_cuda.linker, image, binary, n_bytes, &log);
@@ -186,5 +192,8 @@ const struct hgd_backend hgd_backend_cuda = {
     .link = describe_link,
     .partition = hgd_green_context_partition,
     .compile = compile,
+    .blas_load = hgd_cublas_load,
+    .blas_is_cold = hgd_cublas_is_cold,
+    .blas_warm = hgd_cublas_warm,
     HGD_GPU_ENTRIES,
 };

@@ -34,3 +34,10 @@ hipError_t hgd_cuda_load(void **library, struct hgd_reason *why)
                         dlerror());
     return hgd_symbols_resolve(*library, symbols, HGD_COUNT(symbols), why);
 }
+
+unsigned hgd_cuda_version(void)
+{
+    int version = 0;
+    (void)hgd_cuda.cuDriverGetVersion(&version);
+    return (unsigned)version / 1000;
+}

@@ -17,3 +17,5 @@ extern struct hgd_cuda {
 bool hgd_cuda_has_hardware(void);
 /* Fills in hgd_cuda and hgd_driver. */
 hipError_t hgd_cuda_load(void **library, struct hgd_reason *why);
+/* The major version of the CUDA that the driver runs, once it is loaded. */
+unsigned hgd_cuda_version(void);

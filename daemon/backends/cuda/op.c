@@ -1,5 +1,6 @@
 #include "daemon/backends/cuda/op.h"
 
+#include "daemon/backends/cuda/cublas.h"
 #include "daemon/backends/cuda/library.h"
 #include "daemon/backends/gpu/device.h"
 #include "daemon/backends/gpu/op.h"
@@ -10,7 +11,7 @@
 static struct hgd_cuda_kernel kernel_of(const struct hgd_kernel_op *kernel, void **args)
 {
     struct hgd_cuda_kernel params = { .function = kernel->code->handle,
-                                      .n_shared_bytes = kernel->n_shared_bytes,
+                                      .n_shared_bytes = hgd_gpu_shared_bytes(kernel),
                                       .args = args };
     memcpy(params.grid, kernel->grid, sizeof params.grid);
     memcpy(params.block, kernel->block, sizeof params.block);
@@ -127,4 +128,5 @@ const struct hgd_vendor_op hgd_cuda_ops[HGD_OP_KIND_COUNT] = {
     [HGD_OP_KERNEL] = { hgd_gpu_kernel_launch, add_kernel, set_kernel },
     [HGD_OP_COPY] = { submit_copy, add_copy, set_copy },
     [HGD_OP_FILL] = { submit_fill, add_fill, set_fill },
+    [HGD_OP_BLAS] = { hgd_cublas_submit, hgd_cublas_node_add, NULL },
 };

@@ -93,6 +93,9 @@ hipError_t hgd_gpu_function_get(struct hgd_backend_device *dev, struct hgd_modul
         code = code ?: read_info(function->handle, &function->info);
         if (code)
             return hgd_driver_failed(code, "find a kernel");
+        function->info.n_static_shared_bytes += kernel->n_moved_shared_bytes;
+        function->info.max_dynamic_shared_bytes -=
+            HGD_MIN(kernel->n_moved_shared_bytes, function->info.max_dynamic_shared_bytes);
         function->kernel = kernel;
     }
     *out = function;
@@ -122,7 +125,8 @@ hipError_t hgd_gpu_occupancy(struct hgd_backend_device *dev, struct hgd_function
     int count = 0;
     hipError_t code = hgd_gpu_enter(dev)
                           ?: hgd_driver.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
-                                 &count, function->handle, (int)n_threads, n_shared_bytes);
+                                 &count, function->handle, (int)n_threads,
+                                 (size_t)n_shared_bytes + function->kernel->n_moved_shared_bytes);
     *n_blocks = (uint32_t)count;
     return hgd_driver_check(code, "work out a kernel's occupancy");
 }

@@ -17,6 +17,11 @@ void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS])
         args[kernel->n_args + i] = &op->kernel.hostcall_server->buffers[kernel->host_buffers[i]];
 }
 
+uint32_t hgd_gpu_shared_bytes(const struct hgd_kernel_op *kernel)
+{
+    return kernel->n_shared_bytes + kernel->code->kernel->n_moved_shared_bytes;
+}
+
 hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op)
 {
     void *args[HGD_GPU_MAX_ARGS];
@@ -26,12 +31,12 @@ hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op)
     if (kernel->trim[0] || kernel->trim[1] || kernel->trim[2])
         return hipErrorNotSupported;
     if (kernel->cooperative)
-        return hgd_driver.hipModuleLaunchCooperativeKernel(kernel->code->handle, grid[0], grid[1],
-                                                           grid[2], block[0], block[1], block[2],
-                                                           kernel->n_shared_bytes, stream, args);
+        return hgd_driver.hipModuleLaunchCooperativeKernel(
+            kernel->code->handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+            hgd_gpu_shared_bytes(kernel), stream, args);
     return hgd_driver.hipModuleLaunchKernel(kernel->code->handle, grid[0], grid[1], grid[2],
-                                            block[0], block[1], block[2], kernel->n_shared_bytes,
-                                            stream, args, NULL);
+                                            block[0], block[1], block[2],
+                                            hgd_gpu_shared_bytes(kernel), stream, args, NULL);
 }
 
 hipError_t hgd_gpu_fill_row(hipStream_t stream, const struct hgd_fill_op *fill)

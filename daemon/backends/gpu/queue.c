@@ -101,7 +101,7 @@ static bool has_batch(struct hgd_backend_queue *queue)
 hipError_t hgd_gpu_submit(struct hgd_backend_queue *queue, const struct hgd_op *op)
 {
     hipError_t code = begin_work(queue, NULL);
-    queue->ends_with_kernel = op->kind == HGD_OP_KERNEL;
+    queue->ends_with_kernel = hgd_op_computes(op);
     if (!code && hgd_launch_batch_suits(op) && has_batch(queue))
         code = hgd_launch_batch_add(queue->batch, op);
     else if (!code)

@@ -52,12 +52,13 @@ static void finish(struct hgd_exec *exec, hipError_t err, const char *reason)
     hgd_ring_reader_resume(client);
 }
 
+/* A cold part is left to its first launch. */
 static void build_run(struct hgd_async_job *job)
 {
     struct hgd_exec *exec = (struct hgd_exec *)job;
     for (size_t i = 0; i < exec->n_nodes && !exec->err; i++) {
         struct hgd_part *part = &exec->nodes[i].part;
-        if (part->has_work && !part->err)
+        if (part->has_work && !part->err && !part->is_cold)
             exec->err = hgd_part_build(part, &part->vendor_graph);
     }
 }

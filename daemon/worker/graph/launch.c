@@ -57,6 +57,7 @@ static void rebuild_done(struct hgd_async_job *job)
     struct rebuild *rebuild = (struct rebuild *)job;
     struct part_launch *launch = rebuild->launch;
     launch->part->vendor_graph = rebuild->vendor_graph;
+    launch->part->is_cold = false;
     launch->build_error = rebuild->err;
     hgd_modules_unpin(launch->task.client);
     hgd_task_resume(&launch->task);
@@ -78,7 +79,10 @@ static bool start_rebuilding(struct part_launch *launch)
                           .launch = launch };
     hgd_modules_pin(client);
     hgd_task_suspend(&launch->task);
-    hgd_async_job_start(&rebuild->job);
+    if (launch->part->is_cold)
+        hgd_async_job_start_exclusive(&rebuild->job, launch->part->device, true);
+    else
+        hgd_async_job_start(&rebuild->job);
     return true;
 }
 

@@ -41,6 +41,9 @@ void hgd_vendor_graph_unref(struct hgd_vendor_graph *vendor_graph)
 
 hipError_t hgd_part_build(const struct hgd_part *part, struct hgd_vendor_graph **out)
 {
+    for (size_t i = 0; i < part->work->n_nodes && part->is_cold; i++)
+        if (hgd_device_op_is_cold(&part->work->nodes[i].op))
+            hgd_backend->blas_warm(part->device->handle, &part->work->nodes[i].op);
     struct hgd_vendor_graph *vendor_graph = malloc(sizeof *vendor_graph);
     if (!vendor_graph)
         return hipErrorOutOfMemory;
@@ -85,7 +88,9 @@ bool hgd_part_bind(struct hgd_part *part, const struct hgd_worker_client *client
     for (; binding->n_nodes < part->work->n_nodes && !err; binding->n_nodes++) {
         if (!spend(budget, 1))
             return false;
-        err = hgd_device_op_bind(client, &part->work->nodes[binding->n_nodes].op, &binding->newest);
+        struct hgd_op *op = &part->work->nodes[binding->n_nodes].op;
+        err = hgd_device_op_bind(client, op, &binding->newest);
+        part->is_cold |= hgd_device_op_is_cold(op);
     }
     /* Something went and another came in its place; the vendor's graph knows the old one. */
     if (err || binding->newest > part->epoch)
@@ -127,7 +132,7 @@ void hgd_part_init(struct hgd_part *part, struct hgd_flat *work, struct hgd_devi
     *part = (struct hgd_part){ .work = work, .device = device };
     for (size_t i = 0; i < work->n_nodes; i++) {
         part->has_work |= work->nodes[i].op.kind != HGD_OP_EMPTY;
-        part->n_kernels += work->nodes[i].op.kind == HGD_OP_KERNEL;
+        part->n_kernels += hgd_op_computes(&work->nodes[i].op);
     }
     if (part->has_work && device)
         part->width = width_of(work, device);
@@ -208,15 +213,16 @@ static void apply(struct hgd_part *part, const struct hgd_worker_client *client,
     struct hgd_record *old_update = part->update_of[patch->node];
     part->update_of[patch->node] = patch->update;
     patch->update = old_update;
-    part->n_kernels += op->kind == HGD_OP_KERNEL;
-    part->n_kernels -= old.kind == HGD_OP_KERNEL;
+    part->n_kernels += hgd_op_computes(op);
+    part->n_kernels -= hgd_op_computes(&old);
 
     uint64_t newest = 0;
     part->binding.n_nodes = 0;
     if (hgd_device_op_bind(client, op, &newest) || part->err)
         part->is_checked = false;
+    part->is_cold |= hgd_device_op_is_cold(op);
     if (part->vendor_graph &&
-        (!part->is_checked || client->has_ended ||
+        (!part->is_checked || part->is_cold || client->has_ended ||
          hgd_backend->graph_exec_update(part->backend_device, part->vendor_graph->exec, patch->node,
                                         op)))
         discard_vendor_graph(part);

@@ -18,6 +18,7 @@ struct hgd_part {
     struct hgd_flat *work; /* As of the last launch prepared. Its graph owns it. */
     struct hgd_device *device;
     bool has_work; /* Some node is, or has been, more than empty. */
+    bool is_cold;  /* Some node may be, so building it is an exclusive job. */
     size_t n_kernels;
     uint32_t width;                            /* Updates never lower it. */
     struct hgd_backend_device *backend_device; /* Of its tenant's partition, once it is bound. */

@@ -3,18 +3,28 @@
 #include "daemon/worker/client/mapping.h"
 #include "daemon/worker/core/dispatcher.h"
 #include "daemon/worker/resource/module.h"
+#include "daemon/worker/scheduler/async_job.h"
 #include "daemon/worker/scheduler/hw_queue.h"
 #include "graph/strided.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A smaller copy is over sooner than a turn, and may be a flag that someone acts on at once. */
 #define MIN_REPEATABLE_BYTES HGD_MIB
+/* About how many elements of its result a BLAS library gives to one block. */
+#define BLAS_BLOCK_ELEMENTS 4096
 
 struct device_op {
     struct hgd_task task;
     struct hgd_op op;
+    bool was_warmed;
     _Alignas(16) char args[];
+};
+
+struct warming {
+    struct hgd_async_job job;
+    struct device_op *work;
 };
 
 static hipError_t bind_span(const struct hgd_worker_client *client, struct hgd_span *span,
@@ -72,13 +82,52 @@ hipError_t hgd_device_op_bind(const struct hgd_worker_client *client, struct hgd
 
 uint32_t hgd_device_op_width(const struct hgd_op *op, const struct hgd_device *device)
 {
-    if (op->kind != HGD_OP_KERNEL)
+    if (!hgd_op_computes(op))
         return 0;
     uint64_t n_units = (uint64_t)device->info.props.multiProcessorCount;
     uint64_t n_blocks = 1;
-    for (int axis = 0; axis < 3; axis++)
+    if (op->kind == HGD_OP_BLAS) {
+        uint64_t n_each = (uint64_t)op->blas.m * (uint64_t)op->blas.n / BLAS_BLOCK_ELEMENTS + 1;
+        n_blocks = HGD_MIN(HGD_MIN(n_each, n_units) * (uint64_t)op->blas.count, n_units);
+    }
+    for (int axis = 0; axis < 3 && op->kind == HGD_OP_KERNEL; axis++)
         n_blocks = HGD_MIN(n_blocks * op->kernel.grid[axis], n_units);
     return (uint32_t)(n_blocks * HGD_WHOLE_WIDTH / n_units);
+}
+
+bool hgd_device_op_is_cold(const struct hgd_op *op)
+{
+    return op->kind == HGD_OP_BLAS && hgd_backend->blas_is_cold && hgd_backend->blas_is_cold(op);
+}
+
+static void warm_run(struct hgd_async_job *job)
+{
+    const struct device_op *work = ((struct warming *)job)->work;
+    hgd_backend->blas_warm(work->task.device->handle, &work->op);
+}
+
+static void warm_done(struct hgd_async_job *job)
+{
+    hgd_task_resume(&((struct warming *)job)->work->task);
+    free(job);
+}
+
+static bool prepare_blas(struct hgd_task *task)
+{
+    struct device_op *work = (struct device_op *)task;
+    if (work->was_warmed || task->client->skips_work || !hgd_device_op_is_cold(&work->op))
+        return true;
+    struct warming *warming = malloc(sizeof *warming);
+    if (!warming)
+        return true;
+    *warming = (struct warming){ { .run = warm_run,
+                                   .done = warm_done,
+                                   .lane = hgd_worker_client_lane(task->client, HGD_LANE_CODE) },
+                                 work };
+    work->was_warmed = true;
+    hgd_task_suspend(task);
+    hgd_async_job_start_exclusive(&warming->job, task->device, true);
+    return false;
 }
 
 /* Bound only now, because memory and code can go while it waits. */
@@ -110,7 +159,12 @@ hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_
     static const struct hgd_task_type other_type = { .submit = submit,
                                                      .shares_signal = true,
                                                      .is_launch = true };
+    static const struct hgd_task_type blas_type = {
+        .submit = submit, .prepare = prepare_blas, .shares_signal = true, .is_launch = true
+    };
     const struct hgd_task_type *type = op->kind == HGD_OP_COPY ? &copy_type : &other_type;
+    if (op->kind == HGD_OP_BLAS)
+        type = &blas_type;
 
     struct hgd_device *device = hgd_worker_client_device(client, op->device);
     if (op->kind == HGD_OP_EMPTY)
@@ -124,9 +178,10 @@ hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_
         return hipErrorOutOfMemory;
     work->task.device = device;
     work->op = *op;
+    work->was_warmed = false;
     if (n_arg_bytes > 0)
         work->op.kernel.args = memcpy(work->args, op->kernel.args, n_arg_bytes);
-    work->task.n_kernels = op->kind == HGD_OP_KERNEL;
+    work->task.n_kernels = hgd_op_computes(op);
     work->task.is_repeatable = is_repeatable(client, &work->op);
     const struct hgd_copy_op *copy = &work->op.copy;
     work->task.is_transfer = work->task.is_repeatable && copy->dst.space != copy->src.space &&

@@ -8,9 +8,12 @@
 hipError_t hgd_device_op_bind(const struct hgd_worker_client *client, struct hgd_op *op,
                               uint64_t *newest);
 
-/* How much of the device it fills. A kernel counts a compute unit for each block, and the rest of
- * the work nothing. */
+/* How much of the device it fills. A kernel counts a compute unit for each block, a BLAS call as
+ * such a kernel would, and the rest of the work nothing. */
 uint32_t hgd_device_op_width(const struct hgd_op *op, const struct hgd_device *device);
+
+/* Whether it has to be warmed, in an exclusive job, before the back end gets it. Any thread. */
+bool hgd_device_op_is_cold(const struct hgd_op *op);
 
 /* The task has room for one edge. `op` is borrowed. */
 hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_op *op,

@@ -1,4 +1,5 @@
 // The checks of cu_mask.c.
+#include "include/hipgraph.h"
 #include "tests/rig/kernels.hh"
 
 #include <cstring>
@@ -59,7 +60,9 @@ HIP_TEST(masked_stream_keeps_to_its_units)
     ck_ok(hipGetDeviceProperties(&props, 0));
     if (props.multiProcessorCount < 2)
         rig_skip("the device has one compute unit");
-    bool is_cpu = strcmp(props.gcnArchName, "x86-64") == 0;
+    const char *target;
+    ck_ok(hipgraph_device_target(&target, 0));
+    bool is_cpu = strcmp(target, "x86-64") == 0;
     unsigned n_units = props.multiProcessorCount / 2, n_blocks = 64 * props.multiProcessorCount;
     hipStream_t stream = new_stream(first_units(n_units));
     OnDevice<unsigned> units(n_blocks), counts(3);

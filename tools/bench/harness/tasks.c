@@ -1,6 +1,7 @@
 #include "tools/bench/harness/tasks.h"
 
 #include "common/code/image.h"
+#include "include/hipgraph.h"
 #include "tools/bench/runtime/cubin.h"
 #include "tools/bench/runtime/runtime.h"
 
@@ -37,11 +38,13 @@ void hgd_task_describe(const struct hgd_task *task)
     hipDeviceProp_t props;
     HGD_CALL(hipGetDevicePropertiesR0600, &props, 0);
     snprintf(hgd_results->device.name, sizeof hgd_results->device.name, "%s", props.name);
-    snprintf(hgd_results->device.target, sizeof hgd_results->device.target, "%s",
-             props.gcnArchName);
+    __typeof__(hipgraph_device_target) *ask = hgd_runtime_symbol("hipgraph_device_target");
+    const char *target;
+    hgd_runtime_check("hipgraph_device_target", ask(&target, 0));
+    snprintf(hgd_results->device.target, sizeof hgd_results->device.target, "%s", target);
     hgd_results->device.n_units = props.multiProcessorCount;
     int khz = props.clockRate;
-    if (hgd_target_is_amd(props.gcnArchName))
+    if (hgd_target_is_amd(target))
         HGD_CALL(hipDeviceGetAttribute, &khz, hipDeviceAttributeWallClockRate, 0);
     hgd_results->device.clock_khz = khz;
     hgd_cubin_describe(&hgd_results->device);

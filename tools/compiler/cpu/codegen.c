@@ -3,10 +3,10 @@
 #include "common/code/manifest.h"
 #include "common/util.h"
 #include "tools/compiler/cpu/kernel_entry.h"
-#include "tools/compiler/cpu/lockstep.h"
 #include "tools/compiler/cpu/masked_access.h"
 #include "tools/compiler/cpu/yield_points.h"
 #include "tools/compiler/ir/indirect_call.h"
+#include "tools/compiler/ir/lockstep.h"
 #include "tools/compiler/ir/rewrite.h"
 #include "tools/compiler/segment/segment_access.h"
 #include "tools/compiler/util/install_paths.h"
@@ -180,7 +180,6 @@ struct hgd_target hgd_cpu_optimise(const struct hgd_portable *portable, const ch
 
     guard_divisions(module);
     hgd_yield_points_add(module);
-    hgd_lockstep_add(module);
     place_shared(module);
     LLVMTypeRef lanes = LLVMInt32Type();
     hgd_ir_declare(module, HGD_SYNC_WARP, LLVMFunctionType(LLVMVoidType(), &lanes, 1, false));

@@ -1,18 +1,14 @@
 #include "tools/compiler/cpu/yield_points.h"
 
-#include "tools/compiler/cpu/block_order.h"
+#include "tools/compiler/ir/block_order.h"
 #include "tools/compiler/ir/indirect_call.h"
+#include "tools/compiler/ir/lockstep.h"
 
 #include <stdlib.h>
 
+#define POLL "__hipgraph_poll"
 #define SITE "__hipgraph_site"
 #define SUSPENDS "__hipgraph_suspends"
-
-void hgd_sync_warp_before(LLVMValueRef instruction)
-{
-    LLVMValueRef active = hgd_ir_int(0);
-    hgd_ir_call(hgd_ir_before(instruction), HGD_SYNC_WARP, LLVMVoidType(), &active, 1);
-}
 
 /* Whether the instruction gives a value that another thread may have just written. */
 static bool may_read_other_threads_write(LLVMValueRef instruction)
@@ -76,7 +72,7 @@ static void add_polls(LLVMValueRef function)
                  LLVMGetNextInstruction) {
             if (may_read_other_threads_write(instruction) &&
                 affects_control_flow(instruction, &(struct hgd_list){ 0 })) {
-                hgd_ir_call(hgd_ir_before(instruction), HGD_POLL, LLVMVoidType(), NULL, 0);
+                hgd_ir_call(hgd_ir_before(instruction), POLL, LLVMVoidType(), NULL, 0);
                 break;
             }
         }
@@ -84,7 +80,7 @@ static void add_polls(LLVMValueRef function)
     free(blocks.items);
 }
 
-void hgd_yield_points_add(LLVMModuleRef module)
+static void add_all_polls(LLVMModuleRef module)
 {
     /* The loop may be in a caller. */
     struct hgd_list readers = { 0 };
@@ -107,6 +103,20 @@ void hgd_yield_points_add(LLVMModuleRef module)
         if (hgd_list_has(&readers, function))
             add_polls(function);
     }
+}
+
+void hgd_yield_points_add(LLVMModuleRef module)
+{
+    add_all_polls(module);
+    struct hgd_list meeting = hgd_lockstep_add(module, NULL);
+    /* Lanes that spin must not hold up a meeting that comes before their loop. */
+    struct hgd_list polls = hgd_ir_calls(module, POLL);
+    for (size_t i = 0; i < polls.n; i++) {
+        if (hgd_list_has(&meeting, hgd_ir_function_of(polls.items[i])))
+            hgd_sync_warp_before(polls.items[i]);
+    }
+    free(polls.items);
+    free(meeting.items);
 }
 
 static bool has_site(LLVMBasicBlockRef block)

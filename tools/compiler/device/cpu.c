@@ -178,3 +178,27 @@ unsigned __hipgraph_hardware_id(int field)
     (void)field;
     return 0;
 }
+
+unsigned __hipgraph_pick_bytes(unsigned high, unsigned low, unsigned picks)
+{
+    uint64_t bytes = (uint64_t)high << 32 | low;
+    unsigned result = 0;
+    for (unsigned at = 0; at < 32; at += 8)
+        result |= (unsigned)(uint8_t)(bytes >> (picks >> at & 7) * 8) << at;
+    return result;
+}
+
+int __hipgraph_dot4(int a, int b, int sum)
+{
+    int products = 0;
+    for (unsigned at = 0; at < 32; at += 8)
+        products += (int8_t)(a >> at) * (int8_t)(b >> at);
+    return (int)((unsigned)sum + (unsigned)products);
+}
+
+unsigned __hipgraph_dot4_unsigned(unsigned a, unsigned b, unsigned sum)
+{
+    for (unsigned at = 0; at < 32; at += 8)
+        sum += (a >> at & 255) * (b >> at & 255);
+    return sum;
+}

@@ -84,3 +84,17 @@ float __ockl_fdot2(half2 a, half2 b, float start, bool saturate)
     (void)saturate;
     return __builtin_fmaf(a.y, b.y, __builtin_fmaf(a.x, b.x, start));
 }
+
+/* v_dot2_f32_f16, on the bits of its registers. */
+uint32_t __hipgraph_dot2(uint32_t a, uint32_t b, uint32_t sum)
+{
+#pragma clang fp contract(on)
+    union {
+        uint32_t bits;
+        _Float16 halves[2];
+        float value;
+    } x = { a }, y = { b }, result = { sum };
+    for (int i = 0; i < 2; i++)
+        result.value += (float)x.halves[i] * (float)y.halves[i];
+    return result.bits;
+}

@@ -64,8 +64,42 @@ static int64_t clamp(int64_t x, int64_t least, int64_t most)
 
 DOT(sdot2, int32_t, short2, 2, a[i] * b[i], INT32_MIN, INT32_MAX)
 DOT(udot2, uint32_t, ushort2, 2, a[i] * b[i], 0, UINT32_MAX)
-DOT(sdot4, int32_t, char4, 4, a[i] * b[i], INT32_MIN, INT32_MAX)
-DOT(udot4, uint32_t, uchar4, 4, a[i] * b[i], 0, UINT32_MAX)
 DOT(sdot8, int32_t, uint32_t, 8, sign_extend(a >> 4 * i, 4) * sign_extend(b >> 4 * i, 4), INT32_MIN,
     INT32_MAX)
 DOT(udot8, uint32_t, uint32_t, 8, (a >> 4 * i & 15) * (b >> 4 * i & 15), 0, UINT32_MAX)
+
+union bytes {
+    char4 with_signs;
+    uchar4 without;
+    int32_t word;
+};
+
+int32_t __ockl_sdot4(char4 a, char4 b, int32_t sum, bool saturates)
+{
+    union bytes x = { .with_signs = a }, y = { .with_signs = b };
+    return saturates ? __builtin_elementwise_add_sat(__hipgraph_dot4(x.word, y.word, 0), sum)
+                     : __hipgraph_dot4(x.word, y.word, sum);
+}
+
+uint32_t __ockl_udot4(uchar4 a, uchar4 b, uint32_t sum, bool saturates)
+{
+    union bytes x = { .without = a }, y = { .without = b };
+    uint32_t total = __hipgraph_dot4_unsigned((uint32_t)x.word, (uint32_t)y.word, sum);
+    return saturates && total < sum ? UINT32_MAX : total;
+}
+
+/* Picks from 8 to 11 spread the sign of a 16-bit half, 12 gives zeros and the rest give ones. */
+unsigned __hipgraph_permute(unsigned high, unsigned low, unsigned picks)
+{
+    unsigned result = __hipgraph_pick_bytes(high, low, picks & 0x07070707);
+    if (!(picks & 0xf8f8f8f8))
+        return result;
+    uint64_t halves = (uint64_t)high << 32 | low;
+    for (unsigned at = 0; at < 32; at += 8) {
+        unsigned pick = picks >> at & 255;
+        bool is_set = pick < 12 ? halves >> (pick % 4 * 16 + 15) & 1 : pick > 12;
+        if (pick >= 8)
+            result = (result & ~(255U << at)) | (is_set ? 255U << at : 0);
+    }
+    return result;
+}

@@ -16,8 +16,9 @@ size_t __ockl_get_group_id(unsigned axis);
 size_t __ockl_get_local_size(unsigned axis);
 size_t __ockl_get_num_groups(unsigned axis);
 
-/* Orders this thread's accesses for the others in `scope`. */
-void __hipgraph_order(int order, int scope);
+/* Each byte of `picks` is the number, below 8, of a byte of the other two. */
+unsigned __hipgraph_pick_bytes(unsigned high, unsigned low, unsigned picks);
+
 /* For about a millisecond. On the CPU, the block's other threads do not run meanwhile. */
 void __hipgraph_pause(void);
 /* Ends the calling thread alone. Barriers no longer wait for it. */

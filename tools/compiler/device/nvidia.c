@@ -31,6 +31,7 @@ unsigned __hipgraph_lane(void)
     return (unsigned)__nvvm_read_ptx_sreg_laneid();
 }
 
+/* nvidia/warp_mask.h turns the hardware's mask into the lanes that AMD's would have together. */
 static unsigned or_active(unsigned lanes)
 {
     return lanes ? lanes : __nvvm_activemask();
@@ -41,10 +42,12 @@ unsigned __hipgraph_ballot(unsigned lanes, bool vote)
     return __nvvm_vote_ballot_sync(or_active(lanes), vote);
 }
 
+/* On AMD's GPUs a lane that is not there gives 0. */
 unsigned __hipgraph_shuffle(unsigned lanes, unsigned value, unsigned from)
 {
-    return (unsigned)__nvvm_shfl_sync_idx_i32(or_active(lanes), (int)value, (int)from,
-                                              WARP_SIZE - 1);
+    unsigned there = lanes ? lanes : __hipgraph_ballot(0, true);
+    int got = __nvvm_shfl_sync_idx_i32(or_active(lanes), (int)value, (int)from, WARP_SIZE - 1);
+    return there >> from % WARP_SIZE & 1 ? (unsigned)got : 0;
 }
 
 unsigned __hipgraph_match(unsigned lanes, unsigned long long value)
@@ -168,11 +171,30 @@ void __hipgraph_pause(void)
     __asm__ volatile("nanosleep.u32 1000000;");
 }
 
-/* __smid puts two fields of AMD's register together: the low four bits, at bit 8, and the rest. */
+/* __smid puts three fields of AMD's register together: four bits, then one, and then the rest. */
 unsigned __hipgraph_hardware_id(int field)
 {
-    unsigned id = (unsigned)__nvvm_read_ptx_sreg_smid();
-    return (field >> 6 & 31) == 8 ? id & 15 : id >> 4;
+    unsigned id = (unsigned)__nvvm_read_ptx_sreg_smid(), first_bit = field >> 6 & 31;
+    return first_bit == 10 ? id & 15 : first_bit == 16 ? id >> 4 & 1 : id >> 5;
+}
+
+/* NVIDIA's instruction has four bits for each pick. */
+unsigned __hipgraph_pick_bytes(unsigned high, unsigned low, unsigned picks)
+{
+    int packed = __nvvm_prmt((int)(picks | picks >> 4), 0, 0x4420);
+    return (unsigned)__nvvm_prmt((int)low, (int)high, packed);
+}
+
+int __hipgraph_dot4(int a, int b, int sum)
+{
+    __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+unsigned __hipgraph_dot4_unsigned(unsigned a, unsigned b, unsigned sum)
+{
+    __asm__("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
 }
 
 void __hipgraph_exit(void)

@@ -60,6 +60,40 @@ int __hipgraph_swizzle(int value, int pattern)
     return (int)__hipgraph_shuffle(0, (unsigned)value, from);
 }
 
+/* The lane that a DPP control names, counted within its row of 16. It may lie outside that. */
+static unsigned source_in_row(unsigned control, unsigned own)
+{
+    unsigned n = control % 16;
+    switch (control / 16) {
+    case 0x10:
+        return own + n;
+    case 0x11:
+        return own - n;
+    case 0x12:
+        return (own - n) % 16;
+    case 0x14:
+        return own ^ (n == 0 ? 15 : 7);
+    case 0x15:
+        return n;
+    case 0x16:
+        return own ^ n;
+    default:
+        return (own & ~3U) | (control >> (own % 4 * 2) & 3);
+    }
+}
+
+int __hipgraph_move_in_row(int old, int value, int control, int rows, int banks,
+                           bool fills_with_zero)
+{
+    unsigned lane = __hipgraph_lane(), source = source_in_row((unsigned)control, lane % 16);
+    unsigned from = (lane & 16) | source % 16;
+    bool is_there = __hipgraph_ballot(0, true) >> from & 1 && source < 16;
+    int got = (int)__hipgraph_shuffle(0, (unsigned)value, from);
+    if (!(rows >> lane / 16 & banks >> lane / 4 % 4 & 1))
+        return old;
+    return is_there ? got : fills_with_zero ? 0 : old;
+}
+
 /* An AMD wave moves in step, so HIP's tiles synchronise with this one fence and nothing else. */
 void __hipgraph_fence(int order, int scope)
 {

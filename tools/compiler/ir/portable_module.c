@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/util.h"
 #include "graph/op.h"
+#include "tools/compiler/ir/amd_assembly.h"
 #include "tools/compiler/util/alloc.h"
 #include "tools/compiler/util/error.h"
 #include "tools/compiler/util/list.h"
@@ -128,18 +129,22 @@ static bool is_managed_value(LLVMValueRef variable)
     return suffix && strcmp(suffix, HGD_MANAGED_SUFFIX) == 0;
 }
 
+LLVMValueRef hgd_dynamic_shared(LLVMModuleRef module, unsigned alignment)
+{
+    LLVMValueRef array =
+        LLVMGetNamedGlobal(module, HGD_DYNAMIC_SHARED)
+            ?: LLVMAddGlobalInAddressSpace(module, LLVMArrayType(LLVMInt8Type(), 0),
+                                           HGD_DYNAMIC_SHARED, HGD_SPACE_SHARED);
+    LLVMSetAlignment(array, HGD_MAX(LLVMGetAlignment(array), HGD_MAX(alignment, 16U)));
+    return array;
+}
+
 /* As separate arrays, the optimiser would take them not to overlap. */
 static void merge_dynamic_shared(LLVMModuleRef module, LLVMValueRef array)
 {
-    LLVMValueRef merged = LLVMGetNamedGlobal(module, HGD_DYNAMIC_SHARED);
-    if (!merged) {
-        merged = LLVMAddGlobalInAddressSpace(module, LLVMArrayType(LLVMInt8Type(), 0),
-                                             HGD_DYNAMIC_SHARED, HGD_SPACE_SHARED);
-        LLVMSetAlignment(merged, 16);
-    }
+    LLVMValueRef merged = hgd_dynamic_shared(module, LLVMGetAlignment(array));
     if (array == merged)
         return;
-    LLVMSetAlignment(merged, HGD_MAX(LLVMGetAlignment(merged), LLVMGetAlignment(array)));
     LLVMReplaceAllUsesWith(array, merged);
     LLVMDeleteGlobal(array);
 }
@@ -240,6 +245,7 @@ void hgd_portable_init(struct hgd_portable *portable, LLVMModuleRef module, cons
     read_launch_bounds(portable, &kernels);
 
     LLVMStripModuleDebugInfo(module);
+    hgd_amd_assembly_translate(module);
     skip_unused_lengths(module);
     for (size_t i = 0; i < HGD_COUNT(replacements); i++) {
         LLVMValueRef function = LLVMGetNamedFunction(module, replacements[i].name);

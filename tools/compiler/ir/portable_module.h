@@ -32,6 +32,8 @@ void hgd_portable_check(const struct hgd_portable *portable, LLVMModuleRef modul
 
 /* The name of the one array that stands for every extern __shared__ declaration. */
 #define HGD_DYNAMIC_SHARED "__hipgraph_shared"
+/* That array, declared if need be, and now with at least this alignment. */
+LLVMValueRef hgd_dynamic_shared(LLVMModuleRef module, unsigned alignment);
 
 /* The type of a kernel's parameter that is passed as a pointer to a copy, or else NULL. */
 LLVMTypeRef hgd_copied_type(LLVMValueRef kernel, unsigned parameter);

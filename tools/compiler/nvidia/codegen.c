@@ -4,6 +4,8 @@
 #include "common/util.h"
 #include "tools/compiler/device/builtins.h"
 #include "tools/compiler/ir/rewrite.h"
+#include "tools/compiler/nvidia/large_shared.h"
+#include "tools/compiler/nvidia/warp_mask.h"
 #include "tools/compiler/segment/segment_access.h"
 #include "tools/compiler/util/alloc.h"
 #include "tools/compiler/util/install_paths.h"
@@ -96,6 +98,19 @@ static void lower_instruction(LLVMValueRef instruction)
     }
 }
 
+/* Clang takes all assembly to depend on other lanes, which keeps its loops from being unrolled. */
+static void free_pure_assembly(LLVMModuleRef module)
+{
+    HGD_EACH_FUNCTION(function, module) {
+        HGD_EACH_INSTRUCTION(call, function) {
+            LLVMValueRef code = LLVMIsACallInst(call) ? LLVMGetCalledValue(call) : NULL;
+            if (code && LLVMIsAInlineAsm(code) && !LLVMGetInlineAsmHasSideEffects(code))
+                LLVMRemoveCallSiteEnumAttribute(call, LLVMAttributeFunctionIndex,
+                                                hgd_ir_attribute("convergent"));
+        }
+    }
+}
+
 static void bound_threads(LLVMModuleRef module, const struct hgd_kernel_info *kernel)
 {
     LLVMValueRef fields[] = { LLVMGetNamedFunction(module, kernel->name),
@@ -155,6 +170,7 @@ struct hgd_target hgd_nvidia_optimise(const struct hgd_portable *portable, const
     LLVMTargetMachineRef machine =
         hgd_ir_machine(LLVMGetTarget(module), target, is_large ? "+ptx81" : "+ptx78");
 
+    hgd_warp_masks_add_meetings(module);
     lower_math(module);
     HGD_EACH_FUNCTION(function, module) {
         HGD_EACH_INSTRUCTION(instruction, function)
@@ -162,8 +178,11 @@ struct hgd_target hgd_nvidia_optimise(const struct hgd_portable *portable, const
     }
     hgd_portable_link(
         module, (const char *const[]){ hgd_resource_path("portable/nvidia.bc"), libdevice, NULL });
+    free_pure_assembly(module);
+    hgd_warp_masks_inline(module);
     hgd_ir_run(module, "default<O3>", machine);
     hgd_portable_check(portable, module, "NVIDIA");
+    hgd_warp_masks_finish(portable, module);
     return (struct hgd_target){ module, machine };
 }
 
@@ -176,8 +195,12 @@ static LLVMValueRef add_segment_parameter(LLVMValueRef kernel, uint32_t offset)
 struct hgd_blob hgd_nvidia_emit(const struct hgd_portable *portable, struct hgd_target target,
                                 const struct hgd_segment *segment)
 {
+    struct hgd_portable own = *portable;
+    size_t n_bytes = own.image.n_kernels * sizeof *own.image.kernels;
+    own.image.kernels = memcpy(hgd_xcalloc(n_bytes + 1, 1), own.image.kernels, n_bytes);
+    hgd_large_shared_move(target.module, &own.image);
     const char *manifest =
-        hgd_segment_access_lower(portable, segment, target.module, add_segment_parameter);
+        hgd_segment_access_lower(&own, segment, target.module, add_segment_parameter);
     /* LLVM remembers a module's kernels by their addresses, which other functions may have now. */
     LLVMModuleRef module = LLVMCloneModule(target.module);
     respell_names(module);

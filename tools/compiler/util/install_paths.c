@@ -59,6 +59,11 @@ const char *hgd_find_libdevice(const char *root)
     return find(roots, root ? 1 : HGD_COUNT(roots), "nvvm/libdevice/libdevice.10.bc");
 }
 
+const char *hgd_find_ptxas(const char *libdevice)
+{
+    return hgd_format("%s/../../bin/ptxas", dirname(hgd_format("%s", libdevice)));
+}
+
 /* Our own copy comes before an installed ROCm's, whose bitcode may be too new for this clang. */
 const char *hgd_find_amd_libraries(const char *root)
 {

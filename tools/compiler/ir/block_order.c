@@ -1,4 +1,4 @@
-#include "tools/compiler/cpu/block_order.h"
+#include "tools/compiler/ir/block_order.h"
 
 #include "tools/compiler/util/alloc.h"
 

@@ -1,7 +1,6 @@
-#include "tools/compiler/cpu/lockstep.h"
+#include "tools/compiler/ir/lockstep.h"
 
-#include "tools/compiler/cpu/block_order.h"
-#include "tools/compiler/cpu/yield_points.h"
+#include "tools/compiler/ir/block_order.h"
 #include "tools/compiler/util/alloc.h"
 
 #include <stdlib.h>
@@ -26,8 +25,15 @@ struct subject {
     bool escapes;
     /* Threads are told apart by threadIdx.x alone. */
     bool is_linear;
+    const char *write_order;
     bool has_meetings;
 };
+
+void hgd_sync_warp_before(LLVMValueRef instruction)
+{
+    LLVMValueRef active = hgd_ir_int(0);
+    hgd_ir_call(hgd_ir_before(instruction), HGD_SYNC_WARP, LLVMVoidType(), &active, 1);
+}
 
 static bool is_pointer(LLVMValueRef value)
 {
@@ -174,9 +180,14 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
         } else if (hgd_ir_is_call_of(instruction, HGD_SYNC_WARP)) {
             since_meeting = (struct accesses){ 0 };
         } else if (adds_meetings && conflict(since_meeting, own)) {
-            hgd_sync_warp_before(instruction);
             subject->has_meetings = true;
-            since_meeting = (struct accesses){ 0 };
+            if (subject->write_order && !since_meeting.reads && !own.reads) {
+                hgd_ir_call(hgd_ir_before(instruction), subject->write_order, LLVMVoidType(), NULL,
+                            0);
+            } else {
+                hgd_sync_warp_before(instruction);
+                since_meeting = (struct accesses){ 0 };
+            }
         }
         merge(subject, &since_barrier, own);
         merge(subject, &since_meeting, own);
@@ -221,9 +232,11 @@ static struct accesses *propagate(struct subject *subject, const struct hgd_list
 }
 
 /* Gives whether it has added a meeting. */
-static bool order_accesses(LLVMValueRef function, LLVMValueRef variable)
+static bool order_accesses(LLVMValueRef function, LLVMValueRef variable, const char *write_order)
 {
-    struct subject subject = { .function = function, .variable = variable, .is_linear = true };
+    struct subject subject = {
+        .function = function, .variable = variable, .is_linear = true, .write_order = write_order
+    };
     HGD_EACH_INSTRUCTION(instruction, function) {
         subject.escapes = subject.escapes || escapes_by(&subject, instruction);
         if (hgd_ir_is_call_of(instruction, THREAD_INDEX) &&
@@ -280,7 +293,7 @@ static void inline_accesses(LLVMModuleRef module)
     free(functions.items);
 }
 
-void hgd_lockstep_add(LLVMModuleRef module)
+struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
 {
     inline_accesses(module);
     struct hgd_list changed = { 0 };
@@ -290,18 +303,10 @@ void hgd_lockstep_add(LLVMModuleRef module)
         struct hgd_list users = { 0 };
         hgd_ir_add_transitive_users(&users, variable);
         for (size_t i = 0; i < users.n; i++) {
-            if (order_accesses(users.items[i], variable))
+            if (order_accesses(users.items[i], variable, write_order))
                 hgd_list_add_once(&changed, users.items[i]);
         }
         free(users.items);
     }
-
-    /* Lanes that spin must not hold up a meeting that comes before their loop. */
-    struct hgd_list polls = hgd_ir_calls(module, HGD_POLL);
-    for (size_t i = 0; i < polls.n; i++) {
-        if (hgd_list_has(&changed, hgd_ir_function_of(polls.items[i])))
-            hgd_sync_warp_before(polls.items[i]);
-    }
-    free(polls.items);
-    free(changed.items);
+    return changed;
 }

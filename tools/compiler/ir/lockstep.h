@@ -1,0 +1,15 @@
+/* The lanes of an AMD wavefront move in step, and libraries pass values between them through shared
+ * memory with no barrier. On the CPU and NVIDIA's GPUs a lane may run ahead, so the lanes must meet
+ * between any two accesses to a shared variable, one of them a write, that no barrier parts. */
+#pragma once
+
+#include "tools/compiler/ir/llvm_helpers.h"
+
+#define HGD_SYNC_WARP "__hipgraph_sync_warp"
+/* Makes the lanes that reach the instruction meet there. */
+void hgd_sync_warp_before(LLVMValueRef instruction);
+
+/* Before shared variables are placed and the device library is linked. Between two writes it calls
+ * the function `write_order`, if that is given, in a meeting's place. Gives the functions that it
+ * has changed. */
+struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order);
