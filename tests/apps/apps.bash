@@ -23,7 +23,7 @@ PATH=$ROCM_PATH/bin:$PATH
   { rm -rf "$work" && mkdir -p "$work" && touch "$work/started"; }
 cd "$work" || exit
 
-# need_package deb|deb-src NAME: unpacks a binary or source package into $packages/NAME, once.
+# need_package deb|deb-src|deb-tree NAME: unpacks it into $packages/NAME, once.
 need_package() {
   [[ ! -d $packages/$2 ]] || return 0
   step "fetching $2"

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(patterns CXX)
+set(CMAKE_CXX_STANDARD 20)
+add_subdirectory("${KOKKOS_SOURCE}" kokkos)
+add_executable(patterns patterns.hip)
+set_source_files_properties(patterns.hip PROPERTIES LANGUAGE CXX)
+target_include_directories(patterns PRIVATE ../../../..)
+target_link_libraries(patterns PRIVATE Kokkos::kokkos)
