@@ -22,6 +22,15 @@ static inline bool hgd_charge_add(struct hgd_charge *charge, uint64_t *total, ui
     return true;
 }
 
+/* Makes it count towards another total, whatever that one's limit. */
+static inline void hgd_charge_move(struct hgd_charge *charge, uint64_t *total)
+{
+    if (charge->total)
+        *charge->total -= charge->amount;
+    charge->total = total;
+    *total += charge->amount;
+}
+
 static inline void hgd_charge_refund(struct hgd_charge *charge)
 {
     if (charge->total)

@@ -15,6 +15,10 @@
 #define HGD_CONTROL_EVENTS "events"
 /* With one of "client", "pid" and "tenant". Answered with how many were "evicted". */
 #define HGD_CONTROL_EVICT "evict"
+/* With "pid" or "client", and the second perhaps with a "device". Each is made again until the
+ * answer is "done". */
+#define HGD_CONTROL_SUSPEND "suspend"
+#define HGD_CONTROL_RESUME "resume"
 /* Answered with the "spans" since the last such request, if that was under a second ago. */
 #define HGD_CONTROL_TRACE "trace"
 /* Answered with the "cause" if the old settings stay in force. */

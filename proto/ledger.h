@@ -27,7 +27,7 @@ struct hgd_ledger_slot {
     _Alignas(64) _Atomic uint64_t until_ns;
     _Atomic uint64_t holder; /* The worker's process id, above a number of its own. */
     _Atomic uint32_t device, tenant;
-    _Atomic float demand, load, lead; /* As in struct hgd_contender. */
+    _Atomic float demand, load, lead, own_weight, own_lead; /* As in struct hgd_contender. */
 };
 
 /* Counts of the threads that would spin, in all workers: one for the present period of time and one

@@ -20,6 +20,10 @@
 /* A daemon serves no more of a machine's. */
 #define HGD_MAX_DEVICES 64
 
+#define HGD_MAX_WEIGHT 10000
+/* A step of priority counts as so many times the weight. */
+#define HGD_PRIORITY_FACTOR 16
+
 /* A client's handles are indices below these. */
 #define HGD_MAX_STREAMS (1U << 16)
 #define HGD_MAX_EVENTS (1U << 20)
@@ -35,5 +39,7 @@
 #define HGD_BYTES_PER_NODE 1024
 /* Updates of so many nodes are not refused, whatever the client's tenant has. */
 #define HGD_SPARE_UPDATE_NODES 16384
+/* Each way, at once. One thread cannot fill the bus. */
+#define HGD_MAX_SWAP_COPIES 8
 /* The reservations that a hello can ask for. */
 #define HGD_MAX_WANTED 64

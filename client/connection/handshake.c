@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "proto/net/url.h"
 #include "proto/pool_name.h"
+#include "proto/program_limits.h"
 #include "proto/protocol.h"
 
 #include <errno.h>
@@ -64,6 +65,22 @@ static bool read_pool(void)
         hgd_log("cannot use HIPGRAPH_POOL=%s: %s", text, mistake);
     hello.pool = name;
     return !mistake;
+}
+
+static bool read_limits(void)
+{
+    static Hgd__ProgramLimits limits;
+    hgd__program_limits__init(hello.limits = &limits);
+    for (size_t i = 0; i < HGD_COUNT(hgd_program_limits); i++) {
+        const struct hgd_program_limit *limit = &hgd_program_limits[i];
+        const char *text = setting(limit->variable);
+        const char *mistake = text ? limit->parse(text, &limits) : NULL;
+        if (mistake) {
+            hgd_log("cannot use %s=%s: %s", limit->variable, text, mistake);
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Returns the socket or negative errno. */
@@ -135,7 +152,7 @@ hipError_t hgd_handshake_connect(int *socket, Hgd__Response **response, struct h
 {
     const char *path = setting("HIPGRAPH_URL") ?: HGD_DEFAULT_ADDRESS;
     uint64_t timeout_ns;
-    if (!read_timeout(&timeout_ns) || !read_pool())
+    if (!read_timeout(&timeout_ns) || !read_pool() || !read_limits())
         return hipErrorInvalidValue;
 
     hello.version = HGD_PROTOCOL_VERSION;

@@ -36,6 +36,7 @@ enum hgd_priority {
 
 struct hgd_backend_options {
     unsigned n_cpu_devices;
+    uint64_t n_cpu_bytes;     /* Of each, or 0 for a part of the machine's. */
     const char *rocm_library; /* NULL for the usual places. */
     bool plain_memory;        /* Report places_memory as false, whatever the device can do. */
     /* Whether an earlier worker has found out which devices place memory, and a bit for each. */
@@ -157,6 +158,11 @@ struct hgd_backend {
      * is open to all open peers from the start. */
     hipError_t (*memory_share)(struct hgd_backend_device *peer, uint64_t address, uint64_t n_bytes);
 
+    /* These two copy placed memory, which nothing is using, to and from a file of its size that
+     * started as zeros. The first borrows the memory's descriptor. The second makes the memory. */
+    hipError_t (*memory_save)(struct hgd_backend_device *dev, int fd, uint64_t n_bytes, int file);
+    hipError_t (*memory_load)(struct hgd_backend_device *dev, int file, uint64_t n_bytes, int *fd);
+
     /* Plain memory: zeroed, at an address of the driver's choice. Freeing stalls. */
     hipError_t (*plain_alloc)(struct hgd_backend_device *dev, uint64_t n_bytes, uint64_t *address);
     void (*plain_free)(struct hgd_backend_device *dev, uint64_t address, uint64_t n_bytes);
@@ -209,7 +215,7 @@ struct hgd_backend {
     hipError_t (*blas_load)(struct hgd_reason *why);
     /* Optional. Submitting a BLAS operation that is cold, or building a graph with it, might stall.
      * Warming it stalls instead, and runs nothing. It may come without blas_load. */
-    bool (*blas_is_cold)(const struct hgd_op *op);
+    bool (*blas_is_cold)(unsigned ordinal, const struct hgd_op *op);
     void (*blas_warm)(struct hgd_backend_device *dev, const struct hgd_op *op);
 
     /* A queue lasts as long as its device. */

@@ -52,7 +52,8 @@ struct hgd_config {
     char *metrics;    /* HOST:PORT, or NULL. */
     unsigned backend; /* In hgd_backend_names. */
     uint64_t n_cpu_devices;
-    char *rocm_library; /* NULL for the usual places. */
+    uint64_t n_cpu_bytes, n_swap_bytes; /* Each may be HGD_AUTO. */
+    char *rocm_library;                 /* NULL for the usual places. */
     bool plain_memory;
     struct hgd_range arena;
     bool spins, has_spare;

@@ -1,5 +1,6 @@
 #include "daemon/config/setting_type.h"
 
+#include "common/number_text.h"
 #include "proto/control.h"
 #include "proto/net/url.h"
 
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define UNITS "KMGT"
 #define MIN_ARENA_BYTES (32 * HGD_GIB)
 #define SHORTEST_S 0.1
 #define OUT_OF_MEMORY "out of memory"
@@ -67,15 +67,6 @@ static void print_word(const struct hgd_setting *setting, const void *field, FIL
     fprintf(file, "%s = %s\n", setting->name, setting->words[*(const unsigned *)field]);
 }
 
-/* Decimal, or hexadecimal after 0x. Returns what follows, or NULL if there is no such number. */
-static const char *scan_number(const char *text, uint64_t *out)
-{
-    char *end;
-    errno = 0;
-    *out = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    return isdigit((unsigned char)*text) && !errno ? end + strspn(end, HGD_BLANKS) : NULL;
-}
-
 static bool scan_unlimited(const struct hgd_setting *setting, const char *text, uint64_t *out)
 {
     *out = HGD_UNLIMITED;
@@ -87,7 +78,7 @@ static const char *parse_count(const struct hgd_setting *setting, const char *te
     uint64_t *n = field;
     if (scan_unlimited(setting, text, n))
         return NULL;
-    text = scan_number(text, n);
+    text = hgd_scan_number(text, n);
     if (text && !*text && *n >= setting->min && *n <= setting->max)
         return NULL;
     if (setting->max == HGD_UNLIMITED)
@@ -105,26 +96,13 @@ static void print_count(const struct hgd_setting *setting, const void *field, FI
         fprintf(file, "%s = %" PRIu64 "\n", setting->name, n);
 }
 
-/* 8G, 8Gi and 8GiB are the same. 8GB is refused, as it may mean powers of ten. */
-static bool scan_size(const char *text, uint64_t *out)
-{
-    static const char units[] = UNITS;
-    text = scan_number(text, out);
-    if (!text || !*text)
-        return text;
-    const char *unit = strchr(units, toupper((unsigned char)*text++));
-    if (!unit || (*text && strcasecmp(text, "i") != 0 && strcasecmp(text, "iB") != 0))
-        return false;
-    return !__builtin_mul_overflow(*out, UINT64_C(1) << (10 * (unit - units + 1)), out);
-}
-
 static const char *parse_size(const struct hgd_setting *setting, const char *text, void *field)
 {
     uint64_t *n = field;
     if (scan_unlimited(setting, text, n))
         return NULL;
-    if (!scan_size(text, n))
-        return "it must be a whole number with K, M, G or T, as in 8G or 8GiB, or unlimited";
+    if (!hgd_scan_size(text, n))
+        return "it must be " HGD_SIZE_HINT ", or unlimited";
     return *n >= setting->min ? NULL
                               : mistake("it must be at least %" PRIu64 "M", setting->min / HGD_MIB);
 }
@@ -133,19 +111,38 @@ static void print_size(const struct hgd_setting *setting, const void *field, FIL
 {
     uint64_t n = *(const uint64_t *)field;
     size_t power = 0;
-    for (; n > 0 && n % 1024 == 0 && power < strlen(UNITS); power++)
+    for (; n > 0 && n % 1024 == 0 && power < strlen(HGD_SIZE_UNITS); power++)
         n /= 1024;
     if (power == 0)
         print_count(setting, field, file);
     else
-        fprintf(file, "%s = %" PRIu64 "%c\n", setting->name, n, UNITS[power - 1]);
+        fprintf(file, "%s = %" PRIu64 "%c\n", setting->name, n, HGD_SIZE_UNITS[power - 1]);
+}
+
+static const char *parse_size_or_auto(const struct hgd_setting *setting, const char *text,
+                                      void *field)
+{
+    uint64_t *n = field;
+    *n = HGD_AUTO;
+    if (strcasecmp(text, "auto") == 0)
+        return NULL;
+    return hgd_scan_size(text, n) ? parse_size(setting, text, field)
+                                  : "it must be " HGD_SIZE_HINT ", or auto";
+}
+
+static void print_size_or_auto(const struct hgd_setting *setting, const void *field, FILE *file)
+{
+    if (*(const uint64_t *)field == HGD_AUTO)
+        fprintf(file, "%s = auto\n", setting->name);
+    else
+        print_size(setting, field, file);
 }
 
 static const char *parse_percent(const struct hgd_setting *setting, const char *text, void *field)
 {
     (void)setting;
     uint64_t *n = field;
-    text = scan_number(text, n);
+    text = hgd_scan_number(text, n);
     return text && strcmp(text, "%") == 0 && *n >= 1 && *n <= 100
                ? NULL
                : "it must be a whole percentage from 1% to 100%";
@@ -287,7 +284,7 @@ static const char *parse_list(const char *text, struct hgd_numbers *list,
 
 static const char *parse_user(const char *item, uint64_t *out)
 {
-    const char *rest = scan_number(item, out);
+    const char *rest = hgd_scan_number(item, out);
     if (rest && !*rest && *out < UINT32_MAX)
         return NULL;
     const struct passwd *account = getpwnam(item);
@@ -303,7 +300,7 @@ static const char *parse_users(const struct hgd_setting *setting, const char *te
 
 static const char *parse_device(const char *item, uint64_t *out)
 {
-    item = scan_number(item, out);
+    item = hgd_scan_number(item, out);
     return item && !*item && *out < HGD_MAX_DEVICES
                ? NULL
                : "it must be auto, all, or the numbers of devices, as in 0,1";
@@ -333,9 +330,9 @@ static const char *parse_arena(const struct hgd_setting *setting, const char *te
 {
     (void)setting;
     struct hgd_range *arena = field;
-    const char *rest = scan_number(text, &arena->address);
-    if (!rest || (*rest && (*rest != ',' ||
-                            !scan_size(rest + 1 + strspn(rest + 1, HGD_BLANKS), &arena->n_bytes))))
+    const char *rest = hgd_scan_number(text, &arena->address);
+    if (!rest || (*rest && (*rest != ',' || !hgd_scan_size(rest + 1 + strspn(rest + 1, HGD_BLANKS),
+                                                           &arena->n_bytes))))
         return "it must look like 0x200000000000 or 0x200000000000,48T";
     if (arena->n_bytes < MIN_ARENA_BYTES)
         return "the size must be at least 32G";
@@ -360,6 +357,7 @@ TYPE(hgd_type_switch, parse_switch, print_switch);
 TYPE(hgd_type_word, parse_word, print_word);
 TYPE(hgd_type_count, parse_count, print_count);
 TYPE(hgd_type_size, parse_size, print_size);
+TYPE(hgd_type_size_or_auto, parse_size_or_auto, print_size_or_auto);
 TYPE(hgd_type_percent, parse_percent, print_percent);
 TYPE(hgd_type_seconds, parse_seconds, print_seconds);
 TYPE(hgd_type_text, parse_text, print_text, .fini = free_text);

@@ -10,6 +10,7 @@
 #define HGD_MAX_LISTENERS 16
 #define HGD_MAX_NAME_BYTES 64
 #define HGD_UNLIMITED UINT64_MAX
+#define HGD_AUTO UINT64_MAX
 
 struct hgd_texts {
     char **at;
@@ -30,7 +31,8 @@ extern const struct hgd_setting_type hgd_type_switch;
 /* unsigned, an index into the row's words */
 extern const struct hgd_setting_type hgd_type_word;
 /* uint64_t */
-extern const struct hgd_setting_type hgd_type_count, hgd_type_size, hgd_type_percent;
+extern const struct hgd_setting_type hgd_type_count, hgd_type_size, hgd_type_size_or_auto,
+    hgd_type_percent;
 /* uint64_t, in milliseconds. It may be 0 if the row's `min` is. */
 extern const struct hgd_setting_type hgd_type_seconds;
 /* char * */

@@ -54,7 +54,7 @@ static const struct hgd_syscall_rule for_gateway[] = {
 
 static const struct hgd_syscall_rule for_native_worker[] = {
     CALL(fstat), CALL(fstatfs), CALL(ftruncate), CALL(lseek), CALL(memfd_create), CALL(pause),
-    CALL(pread64), CALL(timerfd_settime), CALL_WITH(fcntl, 1, F_ADD_SEALS),
+    CALL(pread64), CALL(pwrite64), CALL(timerfd_settime), CALL_WITH(fcntl, 1, F_ADD_SEALS),
     CALL_WITH(fcntl, 1, F_GET_SEALS), CALL_WITH(ioctl, 1, FIONBIO),
 };
 

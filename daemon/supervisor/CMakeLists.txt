@@ -6,4 +6,4 @@ add_library(hgd_supervisor_needs INTERFACE)
 target_link_libraries(hipgraphd PRIVATE hgd_supervisor_needs)
 target_link_libraries(hgd_supervisor_needs INTERFACE
   hgd_worker hgd_gateway hgd_config PkgConfig::libuv PkgConfig::jansson PkgConfig::sodium
-  PkgConfig::systemd)
+  PkgConfig::systemd m)

@@ -21,7 +21,8 @@ static void on_refreshed(struct hgd_stats_waiter *waiter)
     size_t n_busy = 0;
     const struct hgd_client *client;
     TAILQ_FOREACH(client, &hgd_clients, link)
-        n_busy += client->socket >= 0 && client->usage.active_ms + QUIET_MS > now_ms;
+        n_busy += client->socket >= 0 && (client->usage.active_ms + QUIET_MS > now_ms ||
+                                          (client->swap.ticket && !client->swap.is_suspended));
     if (n_busy > 0 && now_ms < deadline_ms) {
         uv_timer_start(&timer, refresh, REFRESH_MS, 0);
         return;

@@ -4,6 +4,7 @@
 #include "daemon/supervisor/client/migration.h"
 #include "daemon/supervisor/client/rebalance.h"
 #include "daemon/supervisor/monitor/stats.h"
+#include "daemon/supervisor/swap/scheduler.h"
 #include "daemon/supervisor/worker/pool_worker.h"
 #include "daemon/supervisor/worker/watchdog.h"
 
@@ -59,6 +60,7 @@ int hgd_worker_events_start(void (*probed)(bool has_devices))
     uv_timer_start(&timer, on_tick, TICK_MS, TICK_MS);
     uv_unref((uv_handle_t *)&timer);
 
+    hgd_swap_init();
     static struct hgd_worker_hooks hooks = {
         .responded = hgd_stats_add,
         .noticed = on_notice,

@@ -15,6 +15,7 @@
 #include "daemon/worker/core/dispatcher.h"
 #include "daemon/worker/scheduler/turn.h"
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 /* Then it may be this client's commands that end each worker. */
@@ -69,7 +70,7 @@ static const struct hgd_worker_client_ops ops = { on_stopped, on_unreferenced };
 
 hipError_t hgd_worker_client_attach(const Hgd__WorkerRequest *request, const struct hgd_fds *fds)
 {
-    if (fds->n != 3)
+    if (fds->n != 3 || request->ordinals.len != HGD_MAX_DEVICES || !request->limits)
         return hipErrorInvalidValue;
     struct hgd_worker_client *client = malloc(sizeof *client);
     if (!client)
@@ -80,6 +81,7 @@ hipError_t hgd_worker_client_attach(const Hgd__WorkerRequest *request, const str
                                           .reader.doorbell = -1,
                                           .journal.fd = -1,
                                           .tenant = request->tenant };
+    memcpy(client->ordinals, request->ordinals.data, HGD_MAX_DEVICES);
     TAILQ_INIT(&client->turn.waiting);
     for (int channel = 0; channel < HGD_HOST_CHANNEL_COUNT; channel++)
         TAILQ_INIT(&client->channels[channel].due);
@@ -87,7 +89,8 @@ hipError_t hgd_worker_client_attach(const Hgd__WorkerRequest *request, const str
     void *session =
         mmap(NULL, sizeof *client->session, PROT_READ | PROT_WRITE, MAP_SHARED, fds->fd[0], 0);
     client->session = session == MAP_FAILED ? NULL : session;
-    client->shares = hgd_fair_shares_of(request->tenant);
+    client->shares = hgd_fair_shares_of(request->tenant, request->limits->weight ?: 1,
+                                        request->limits->priority);
     client->per_device = calloc(hgd_n_devices, sizeof *client->per_device);
     if (!client->session || !client->shares || !client->per_device ||
         hgd_ring_reader_init(client, fds->fd[1]) < 0 ||
@@ -140,11 +143,12 @@ hipError_t hgd_worker_client_resume(struct hgd_worker_client *client,
     return hipSuccess;
 }
 
-static void end_release(struct hgd_worker_client *client, hipError_t err)
+static void end_release(struct hgd_worker_client *client, hipError_t err, uint64_t ring_position)
 {
     Hgd__WorkerResponse response = HGD__WORKER_RESPONSE__INIT;
     response.id = client->release_request;
     response.error = err;
+    response.ring_position = ring_position;
     client->release_request = 0;
     LIST_REMOVE(client, release_link);
     hgd_usage_report_fill(&response, client);
@@ -161,7 +165,7 @@ static void let_go(struct hgd_worker_client *client)
 void hgd_worker_client_detach(struct hgd_worker_client *client, uint64_t request)
 {
     if (client->release_request)
-        end_release(client, hipErrorNotReady);
+        end_release(client, hipErrorNotReady, 0);
     client->detach_request = request;
     let_go(client);
     hgd_worker_client_unref(client);
@@ -175,6 +179,13 @@ void hgd_worker_client_release(struct hgd_worker_client *client, const Hgd__Work
     LIST_INSERT_HEAD(&releasing, client, release_link);
 }
 
+static bool has_work_left(const struct hgd_worker_client *client)
+{
+    const struct hgd_ring_reader *reader = &client->reader;
+    return hgd_worker_client_has_work(client) || reader->record || reader->to_replay ||
+           reader->n_header_bytes > 0;
+}
+
 void hgd_worker_clients_poll(void)
 {
     for (struct hgd_worker_client *client = LIST_FIRST(&releasing), *next; client; client = next) {
@@ -185,14 +196,15 @@ void hgd_worker_clients_poll(void)
             hgd_late_fault_forget(client);
             if (client->reader.is_started)
                 client->journal.header->n_replays = 0;
+            uint64_t position = has_work_left(client) ? UINT64_MAX : client->reader.end.position;
             let_go(client);
             hgd_hostcall_servers_stop(client);
             hgd_memory_unmap_all(client);
-            end_release(client, hipSuccess);
+            end_release(client, hipSuccess, position);
             hgd_worker_client_unref(client);
         } else if (hgd_pass_ns >= client->release_until_ns) {
             hgd_turn_hold(client, false);
-            end_release(client, hipErrorNotReady);
+            end_release(client, hipErrorNotReady, 0);
         }
     }
 }

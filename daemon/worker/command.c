@@ -40,13 +40,14 @@ struct large_command {
 };
 
 /* These two may be called on any thread. */
-static struct decoded decode(struct hgd_unpack_arena *arena, const uint8_t *body, size_t n_bytes)
+static struct decoded decode(const struct hgd_worker_client *client, struct hgd_unpack_arena *arena,
+                             const uint8_t *body, size_t n_bytes)
 {
     const Hgd__Command *command =
         (Hgd__Command *)hgd_unpack_arena_read(arena, &hgd__command__descriptor, body, n_bytes);
     struct decoded decoded = { .command = command };
     if (command && command->kind_case == HGD__COMMAND__KIND_INSTANTIATE) {
-        decoded.exec = hgd_exec_new(command->instantiate);
+        decoded.exec = hgd_exec_new(command->instantiate, client->ordinals);
     } else if (command && command->kind_case == HGD__COMMAND__KIND_LOAD_MODULE) {
         ProtobufCBinaryData code = command->load_module->code;
         if (code.len > 0 && (decoded.code = malloc(code.len)))
@@ -173,7 +174,7 @@ static bool run(struct hgd_worker_client *client, struct decoded *decoded)
 static void run_small(struct hgd_worker_client *client, const uint8_t *body, size_t n_bytes)
 {
     static struct hgd_unpack_arena arena;
-    struct decoded decoded = decode(&arena, body, n_bytes);
+    struct decoded decoded = decode(client, &arena, body, n_bytes);
     while (!run(client, &decoded))
         continue;
     discard(&decoded, &arena);
@@ -210,8 +211,8 @@ static void decode_run(struct hgd_async_job *job)
     struct large_command *large = (struct large_command *)job;
     uint8_t *body = malloc(large->n_bytes);
     if (body)
-        large->decoded =
-            decode(&large->arena, memcpy(body, large->body, large->n_bytes), large->n_bytes);
+        large->decoded = decode(large->client, &large->arena,
+                                memcpy(body, large->body, large->n_bytes), large->n_bytes);
     free(body);
 }
 

@@ -42,6 +42,7 @@ static hipError_t start_backend(const Hgd__Start *start, struct hgd_reason *why)
     static struct hgd_backend_options options;
     options = (struct hgd_backend_options){
         .n_cpu_devices = (unsigned)hgd_config.n_cpu_devices,
+        .n_cpu_bytes = hgd_config.n_cpu_bytes == HGD_AUTO ? 0 : hgd_config.n_cpu_bytes,
         .rocm_library = hgd_config.rocm_library,
         .plain_memory = hgd_config.plain_memory,
         .knows_placing_devices = start->knows_placing_devices,

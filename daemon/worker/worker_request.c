@@ -7,11 +7,12 @@
 #include "daemon/worker/core/worker_response.h"
 #include "daemon/worker/device_open.h"
 #include "daemon/worker/resource/memory.h"
+#include "daemon/worker/resource/module.h"
+#include "daemon/worker/resource/swap.h"
 #include "daemon/worker/scheduler/async_job.h"
 #include "daemon/worker/scheduler/usage_report.h"
 #include "proto/packet.h"
 
-#include "daemon/worker/resource/module.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static hipError_t add_code(struct hgd_worker_client *client, const Hgd__WorkerRe
 static hipError_t widen_variable_room(struct hgd_worker_client *client,
                                       const Hgd__WorkerRequest *request)
 {
-    if (!hgd_worker_client_device(client, request->variable_room->device))
+    if (!hgd_worker_client_open_device(client, request->variable_room->device))
         return hipErrorInvalidDevice;
     client->per_device[request->variable_room->device].variable_room =
         request->variable_room->n_bytes;
@@ -104,7 +105,7 @@ static hipError_t widen_variable_room(struct hgd_worker_client *client,
 }
 
 /* A request that is accepted responds for itself; the caller responds to one that is refused. */
-static hipError_t handle(const Hgd__WorkerRequest *request, const struct hgd_fds *fds)
+static hipError_t handle(const Hgd__WorkerRequest *request, struct hgd_fds *fds)
 {
     switch (request->kind_case) {
     case HGD__WORKER_REQUEST__KIND_ATTACH:
@@ -114,6 +115,8 @@ static hipError_t handle(const Hgd__WorkerRequest *request, const struct hgd_fds
         return call_device(request);
     case HGD__WORKER_REQUEST__KIND_DESTROY:
         return hgd_memory_destroy(request);
+    case HGD__WORKER_REQUEST__KIND_SWAP:
+        return hgd_swap_copy(request, fds);
     case HGD__WORKER_REQUEST__KIND_USAGE:
         return send_usage(request);
     case HGD__WORKER_REQUEST__KIND_RECHECK:

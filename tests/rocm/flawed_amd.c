@@ -4,6 +4,7 @@
  * others do nothing. */
 #include "client/core/hip7.h"
 #include "common/util.h"
+#include "include/hipgraph.h"
 #include "tests/rocm/flawed.h"
 
 #include <elf.h>
@@ -28,6 +29,10 @@ struct module {
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t *prop, int deviceId)
 {
     hipError_t err = SOUND(hipGetDevicePropertiesR0600)(prop, deviceId);
+    /* The daemon picks code by this name, and the devices beneath run no AMD code. */
+    const char *target;
+    if (!err && SOUND(hipgraph_device_target)(&target, deviceId) == hipSuccess)
+        snprintf(prop->gcnArchName, sizeof prop->gcnArchName, "%s", target);
     if (!err && has_flaw("amd")) {
         snprintf(prop->gcnArchName, sizeof prop->gcnArchName, deviceId ? "gfx1201" : "gfx942");
         prop->major = deviceId ? 12 : 9;

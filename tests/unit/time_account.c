@@ -16,6 +16,7 @@ struct tenant {
 #define SWITCHING 0.6
 
 static int32_t first_priority; /* The others have the normal one. */
+static bool are_programs;      /* Of one tenant, with these weights as their own. */
 
 static void check_shares(const struct tenant *tenants, size_t n, bool are_apart)
 {
@@ -29,21 +30,28 @@ static void check_shares(const struct tenant *tenants, size_t n, bool are_apart)
             hgd_time_account_update(&accounts[i], tick * TICK_NS);
             if (left_ns[i] <= 0 && !hgd_time_account_is_throttled(&accounts[i]))
                 left_ns[i] += tenant->launch_ns;
-            contenders[i] = (struct hgd_contender){ (uint32_t)i,
-                                                    tenant->weight,
-                                                    tenant->cap,
-                                                    tenant->width,
-                                                    left_ns[i] > 0 ? tenant->width : 0,
-                                                    (float)accounts[i].balance_ns / tenant->weight,
-                                                    are_apart,
-                                                    i == 0 ? first_priority : 0 };
+            contenders[i] =
+                (struct hgd_contender){ .tenant = (uint32_t)i,
+                                        .weight = tenant->weight,
+                                        .cap = tenant->cap,
+                                        .demand = tenant->width,
+                                        .load = left_ns[i] > 0 ? tenant->width : 0,
+                                        .lead = (float)accounts[i].balance_ns / tenant->weight,
+                                        .is_apart = are_apart,
+                                        .priority = i == 0 ? first_priority : 0 };
+            contenders[i].tenant *= !are_programs;
+            contenders[i].own_weight = are_programs ? tenant->weight : 0;
+            contenders[i].own_lead = contenders[i].lead;
             load += contenders[i].load;
         }
         for (size_t i = 0; i < n; i++) {
             for (size_t k = 0; k < n; k++)
                 view[k] = contenders[(i + k) % n];
             hgd_contenders_apply_priority(view, n);
-            hgd_time_account_compare(&accounts[i], view, n);
+            if (are_programs)
+                hgd_time_account_compare_programs(&accounts[i], view, n);
+            else
+                hgd_time_account_compare(&accounts[i], view, n);
             double part = contenders[i].load / HGD_MAX(load, 1);
             part *= are_apart && load > 1 ? 1 - SWITCHING : 1;
             left_ns[i] -= TICK_NS * part / tenants[i].width;
@@ -96,7 +104,16 @@ START_TEST(priority_keeps_a_rival_off_a_crowded_device_and_no_other)
 }
 END_TEST
 
-RIG_UNIT_MAIN(priority_keeps_a_rival_off_a_crowded_device_and_no_other,
+START_TEST(programs_divide_their_tenant_by_their_own_weights)
+{
+    are_programs = true;
+    CHECK({ 1, 1, 1, 2e5, 0.25 }, { 3, 1, 1, 2e7, 0.75 });
+    CHECK({ 1, 1, 1, 1e6, 0.125 }, { 2, 1, 1, 5e6, 0.25 }, { 5, 1, 1, 3e5, 0.625 });
+}
+END_TEST
+
+RIG_UNIT_MAIN(programs_divide_their_tenant_by_their_own_weights,
+              priority_keeps_a_rival_off_a_crowded_device_and_no_other,
               weights_divide_a_full_device_whatever_the_size_of_launches,
               switching_between_workers_does_not_shift_the_shares,
               weights_do_not_bind_while_there_is_room,

@@ -2,6 +2,7 @@
 #include "common/log.h"
 #include "common/util.h"
 #include "proto/pool_name.h"
+#include "proto/program_limits.h"
 #include "proto/protocol.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/client_environment.h"
@@ -26,13 +27,17 @@
 #define SHARED_POOL "shared"
 
 static const char usage[] =
-    "usage: hipgraph run [--pool NAME] [--private|--shared [DAEMON_OPTION]...] -- PROGRAM "
-    "[ARG]...\n"
+    "usage: hipgraph run [OPTION]... [--private|--shared [DAEMON_OPTION]...] -- PROGRAM [ARG]...\n"
     "Runs PROGRAM, and whatever it starts, with hipgraph's library as its HIP runtime.\n"
     "Exit status, signals, stdin and stdout are the program's.\n"
     "\n"
     "  --pool NAME run side by side with this tenant's other programs that name that pool,\n"
     "              instead of taking turns; it sets HIPGRAPH_POOL\n"
+    "  --memory SIZE\n"
+    "              let each process have only so much of each device; it sets HIPGRAPH_MEMORY\n"
+    "  --weight N, --priority high|normal|low\n"
+    "              its share of a busy device among its tenant's programs; they set\n"
+    "              HIPGRAPH_WEIGHT and HIPGRAPH_PRIORITY\n"
     "  --private   start a daemon for this run alone; hipgraphd --help lists its options\n"
     "  --shared    use the one daemon of this user, and Slurm job, on this machine; the first run\n"
     "              starts it, with its options, and it ends with the last; the pool is\n"
@@ -112,6 +117,25 @@ struct invocation {
     char **program;
 };
 
+/* The limit that the option names, as --name or --name=value; or NULL. */
+static const struct hgd_program_limit *find_limit(const char *option)
+{
+    size_t n = strcspn(option, "=");
+    for (size_t i = 0; i < HGD_COUNT(hgd_program_limits); i++)
+        if (strlen(hgd_program_limits[i].option) == n &&
+            strncmp(option, hgd_program_limits[i].option, n) == 0)
+            return &hgd_program_limits[i];
+    return NULL;
+}
+
+static bool set_limit(const struct hgd_program_limit *limit, const char *value)
+{
+    const char *mistake = limit->parse(value, &(Hgd__ProgramLimits){ 0 });
+    if (mistake)
+        hgd_log("cannot use %s %s: %s", limit->option, value, mistake);
+    return !mistake && setenv(limit->variable, value, true) == 0;
+}
+
 /* Gathers the daemon's options at the front of `args`. Until there is one, the program needs no
  * "--" before it. */
 static bool parse(char **args, struct invocation *out)
@@ -124,7 +148,12 @@ static bool parse(char **args, struct invocation *out)
             out->wants_help = true;
             return true;
         }
-        if (strcmp(*next, "--private") == 0) {
+        const struct hgd_program_limit *limit = find_limit(*next);
+        if (limit) {
+            const char *joined = strchr(*next, '=');
+            if (!set_limit(limit, joined ? joined + 1 : *++next ?: ""))
+                return false;
+        } else if (strcmp(*next, "--private") == 0) {
             out->is_private = true;
         } else if (strcmp(*next, "--shared") == 0) {
             out->is_shared = true;

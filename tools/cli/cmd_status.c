@@ -29,11 +29,12 @@ void hgd_status_print_summary(const json_t *status)
         hgd_print_member(status, "rocm_library", 0);
     }
     printf("\n\n");
-    printf("DEVICE        USED       TOTAL  MEMORY  NAME\n");
+    printf("DEVICE        USED       TOTAL     SWAPPED  MEMORY  NAME\n");
     json_array_foreach(json_object_get(status, "devices"), i, device) {
         printf("%6lld", hgd_json_number(device, "index"));
         hgd_print_size(device, "memory_bytes");
         hgd_print_size(device, "total_bytes");
+        hgd_print_size(device, "swapped_bytes");
         printf("  ");
         hgd_print_member(device, "memory", 8);
         hgd_print_member(device, "name", 0);
@@ -51,6 +52,18 @@ void hgd_status_print_summary(const json_t *status)
         hgd_print_text(json_string_value(loss) ?: "", 0);
         printf("\n");
     }
+}
+
+void hgd_status_print_swapping(const json_t *client)
+{
+    const char *state = json_string_value(json_object_get(client, "state"));
+    if (state && strcmp(state, "resident") != 0) {
+        printf(" (");
+        hgd_print_text(state, 0);
+        printf(")");
+    }
+    if (hgd_json_number(client, "wakes") > 0)
+        printf(" (last woke in %.2f s)", (double)hgd_json_number(client, "last_wake_ns") / 1e9);
 }
 
 static void print_workers(const json_t *workers)
@@ -100,18 +113,19 @@ static void print_clients(const json_t *clients)
     if (json_array_size(clients) == 0)
         printf("\nNo clients.\n");
     else
-        printf("\n CLIENT   WORKER  TENANT          MEMORY      PINNED     GRAPHS     KERNELS      "
-               " BUSY  "
-               "PROGRAM\n");
+        printf("\n CLIENT   WORKER  TENANT          MEMORY     SWAPPED      PINNED     GRAPHS     "
+               "KERNELS       BUSY  PROGRAM\n");
     json_array_foreach(clients, i, client) {
         printf("%7lld  %7lld  ", hgd_json_number(client, "pid"), hgd_json_number(client, "worker"));
         hgd_print_member(client, "tenant", 10);
         hgd_print_size(client, "memory_bytes");
+        hgd_print_size(client, "swapped_bytes");
         hgd_print_size(client, "host_bytes");
         printf("  %9lld  %10lld  %7.2f s  ", hgd_json_number(client, "graph_launches"),
                hgd_json_number(client, "kernels"),
                (double)hgd_json_number(client, "busy_ns") / 1e9);
         hgd_print_member(client, "program", 0);
+        hgd_status_print_swapping(client);
         if (json_string_length(json_object_get(client, "separate")) > 0) {
             printf(" (separate: ");
             hgd_print_member(client, "separate", 0);

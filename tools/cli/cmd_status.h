@@ -5,3 +5,5 @@
 
 /* The daemon and its devices. */
 void hgd_status_print_summary(const json_t *status);
+/* What follows a client's name, if it is or has been swapped. */
+void hgd_status_print_swapping(const json_t *client);

@@ -50,9 +50,11 @@ static void print_row(const struct row *row, bool is_client)
     printf("%7lld  ", hgd_json_number(row->now, is_client ? "pid" : "clients"));
     hgd_print_member(row->now, is_client ? "tenant" : "name", 10);
     hgd_print_size(row->now, "memory_bytes");
+    hgd_print_size(row->now, "swapped_bytes");
     hgd_print_size(row->now, "host_bytes");
     printf("  %5.1f%%  %9.0f  %10.0f  ", 100 * row->busy, row->n_graphs, row->n_kernels);
     hgd_print_member(row->now, "program", 0);
+    hgd_status_print_swapping(row->now);
     printf("\n");
 }
 
@@ -71,8 +73,9 @@ static size_t print_table(const json_t *status, const json_t *before, bool is_cl
         rows[i] = row_of(json_array_get(items, i), json_object_get(before, list),
                          is_client ? "id" : "name", seconds);
     qsort(rows, n, sizeof *rows, busiest_first);
-    printf("\n%7s  TENANT          MEMORY      PINNED  DEVICE   GRAPHS/S   KERNELS/S%s\n",
-           is_client ? "CLIENT" : "CLIENTS", is_client ? "  PROGRAM" : "");
+    printf(
+        "\n%7s  TENANT          MEMORY     SWAPPED      PINNED  DEVICE   GRAPHS/S   KERNELS/S%s\n",
+        is_client ? "CLIENT" : "CLIENTS", is_client ? "  PROGRAM" : "");
     n = HGD_MIN(n, room);
     for (size_t i = 0; i < n; i++)
         print_row(&rows[i], is_client);

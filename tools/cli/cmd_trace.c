@@ -16,6 +16,7 @@
 
 #define LOOK_US 20000
 #define MAX_HW_QUEUES 4096
+#define SWAP_ROW (1 << 20)
 
 static const char usage[] =
     "usage: hipgraph trace [--seconds S] [--output FILE]\n"
@@ -67,7 +68,8 @@ static void write_span(struct trace *trace, const json_t *span)
     long long client = hgd_json_number(span, "client");
     long long device = hgd_json_number(span, "device");
     long long hw_queue = hgd_json_number(span, "hw_queue");
-    long long row = device * MAX_HW_QUEUES + hw_queue + 1;
+    bool wakes = json_is_true(json_object_get(span, "wakes"));
+    long long row = wakes ? SWAP_ROW : device * MAX_HW_QUEUES + hw_queue + 1;
     if (is_new(trace, client, 0))
         write_name(trace, "process_name", client, 0,
                    json_sprintf("%s: %s, pid %lld",
@@ -76,12 +78,13 @@ static void write_span(struct trace *trace, const json_t *span)
                                 hgd_json_number(span, "pid")));
     if (is_new(trace, client, row))
         write_name(trace, "thread_name", client, row,
-                   json_sprintf("device %lld, stream %lld", device, hw_queue));
+                   wakes ? json_string("swap")
+                         : json_sprintf("device %lld, stream %lld", device, hw_queue));
 
     long long n_kernels = hgd_json_number(span, "kernels");
     json_t *name = n_kernels > 0
                        ? json_sprintf("%lld kernel%s", n_kernels, n_kernels == 1 ? "" : "s")
-                       : json_string("copies, fills or events");
+                       : json_string(wakes ? "waiting for its memory" : "copies, fills or events");
     write_event(trace,
                 json_pack("{ss so sI sI sf sf s{sI sI}}", "ph", "X", "name", name, "pid", client,
                           "tid", row, "ts", (double)hgd_json_number(span, "start_ns") / 1e3, "dur",

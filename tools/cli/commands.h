@@ -7,6 +7,8 @@ int hgd_cmd_status(char **args);
 int hgd_cmd_top(char **args);
 int hgd_cmd_events(char **args);
 int hgd_cmd_evict(char **args);
+int hgd_cmd_suspend(char **args);
+int hgd_cmd_resume(char **args);
 int hgd_cmd_reload(char **args);
 int hgd_cmd_trace(char **args);
 int hgd_cmd_submit(char **args);

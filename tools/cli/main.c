@@ -31,6 +31,8 @@ static const struct {
     { "top", "watch who uses the devices", hgd_cmd_top },
     { "events", "show clients' arrivals, refusals and faults", hgd_cmd_events },
     { "evict", "end a client's or a tenant's sessions", hgd_cmd_evict },
+    { "suspend", "move a program's device memory to the host", hgd_cmd_suspend },
+    { "resume", "let a suspended program go on, perhaps on another device", hgd_cmd_resume },
     { "reload", "have the daemon read its settings again", hgd_cmd_reload },
     { "trace", "write a timeline of who ran what, for Perfetto", hgd_cmd_trace },
     { "submit", "run a saved graph", hgd_cmd_submit },

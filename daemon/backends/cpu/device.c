@@ -35,7 +35,8 @@ hipError_t hgd_cpu_devices_init(const struct hgd_backend_options *options, unsig
     devices = calloc(n, sizeof *devices);
     if (!devices)
         return hgd_fail(why, hipErrorOutOfMemory, "there is no memory for %u devices", n);
-    uint64_t n_bytes = usable_bytes() / n / HGD_BACKEND_GRAIN * HGD_BACKEND_GRAIN;
+    uint64_t n_bytes =
+        (options->n_cpu_bytes ?: usable_bytes() / n) / HGD_BACKEND_GRAIN * HGD_BACKEND_GRAIN;
     for (unsigned i = 0; i < n; i++)
         devices[i] = (struct hgd_backend_device){ .ordinal = i,
                                                   .n_bytes = n_bytes,

@@ -98,6 +98,38 @@ void hgd_cpu_memory_unmap(struct hgd_backend_device *dev, uint64_t address, uint
     munmap(hgd_pointer(address), n_bytes);
 }
 
+/* Pages that were never written stay so. */
+static hipError_t copy_file(int from, int to, uint64_t n_bytes)
+{
+    const char *bytes = mmap(NULL, n_bytes, PROT_READ, MAP_SHARED, from, 0);
+    if (bytes == MAP_FAILED)
+        return refused("map", n_bytes);
+    ssize_t n = 0;
+    for (off_t at = 0; n >= 0 && (at = lseek(from, at, SEEK_DATA)) >= 0; at += n)
+        n = pwrite(to, bytes + at, (size_t)(lseek(from, at, SEEK_HOLE) - at), at);
+    hipError_t err = n < 0 || errno != ENXIO ? refused("copy", n_bytes) : hipSuccess;
+    munmap((void *)bytes, n_bytes);
+    return err;
+}
+
+hipError_t hgd_cpu_memory_save(struct hgd_backend_device *dev, int fd, uint64_t n_bytes, int file)
+{
+    (void)dev;
+    return copy_file(fd, file, n_bytes);
+}
+
+hipError_t hgd_cpu_memory_load(struct hgd_backend_device *dev, int file, uint64_t n_bytes, int *fd)
+{
+    (void)dev;
+    int made = hgd_sealed_memfd("hipgraph-device", n_bytes);
+    hipError_t err = made < 0 ? refused("make", n_bytes) : copy_file(file, made, n_bytes);
+    if (!err)
+        *fd = made;
+    else if (made >= 0)
+        close(made);
+    return err;
+}
+
 hipError_t hgd_cpu_plain_alloc(struct hgd_backend_device *dev, uint64_t n_bytes, uint64_t *address)
 {
     if (!charge(dev, n_bytes))

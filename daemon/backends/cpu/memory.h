@@ -21,3 +21,5 @@ void hgd_cpu_plain_free(struct hgd_backend_device *dev, uint64_t address, uint64
 hipError_t hgd_cpu_host_register(struct hgd_backend_device *dev, void *host, uint64_t n_bytes,
                                  bool is_writable, uint64_t *address);
 void hgd_cpu_host_unregister(struct hgd_backend_device *dev, void *host);
+hipError_t hgd_cpu_memory_save(struct hgd_backend_device *dev, int fd, uint64_t n_bytes, int file);
+hipError_t hgd_cpu_memory_load(struct hgd_backend_device *dev, int file, uint64_t n_bytes, int *fd);

@@ -127,6 +127,7 @@ struct hgd_cuda_units {
 #define HGD_CUDA_CALLS(X)                                                                          \
     X(cuGetErrorName, hipError_t, const char **)                                                   \
     X(cuDriverGetVersion, int *)                                                                   \
+    X(cuCtxGetDevice, int *)                                                                       \
     X(cuDeviceGetName, char *, int, int)                                                           \
     X(cuDeviceGetUuid_v2, hipUUID *, int)                                                          \
     X(cuDeviceTotalMem_v2, size_t *, int)                                                          \

@@ -144,12 +144,14 @@ static hipError_t call(void *handle, hipStream_t stream, bool has_workspace,
 
 hipError_t hgd_cublas_submit(hipStream_t stream, const struct hgd_op *op)
 {
-    return call(handles[op->device].for_streams, stream, true, &op->blas);
+    int ordinal = 0;
+    return hgd_cuda.cuCtxGetDevice(&ordinal)
+               ?: call(handles[ordinal].for_streams, stream, true, &op->blas);
 }
 
 /* Adds the call to `site`, unless that is NULL. The stream is new, so that the kernels belong to
  * the context that has been entered, which may be a partition's. */
-static hipError_t capture(const struct hgd_op *op, bool has_workspace,
+static hipError_t capture(unsigned ordinal, const struct hgd_op *op, bool has_workspace,
                           const struct hgd_node_site *site, hipGraphNode_t *out)
 {
     hipStream_t stream;
@@ -160,8 +162,7 @@ static hipError_t capture(const struct hgd_op *op, bool has_workspace,
     pthread_mutex_lock(&capture_lock);
     code = hgd_cuda.cuStreamBeginCapture_v2(stream, HGD_CU_STREAM_CAPTURE_MODE_RELAXED);
     if (!code) {
-        hipError_t refusal =
-            call(handles[op->device].for_capture, stream, has_workspace, &op->blas);
+        hipError_t refusal = call(handles[ordinal].for_capture, stream, has_workspace, &op->blas);
         code = hgd_cuda.cuStreamEndCapture(stream, &graph) ?: refusal;
     }
     pthread_mutex_unlock(&capture_lock);
@@ -177,16 +178,17 @@ static hipError_t capture(const struct hgd_op *op, bool has_workspace,
 hipError_t hgd_cublas_node_add(const struct hgd_node_site *site, const struct hgd_vendor_node *node,
                                hipGraphNode_t *out)
 {
-    return capture(node->op, false, site, out) ? hipErrorNotSupported : hipSuccess;
+    return capture(node->device->ordinal, node->op, false, site, out) ? hipErrorNotSupported
+                                                                      : hipSuccess;
 }
 
 /* A hash of all that cuBLAS may choose a kernel by. It is never 0. */
-static uint64_t shape_of(const struct hgd_op *op)
+static uint64_t shape_of(unsigned ordinal, const struct hgd_op *op)
 {
     struct hgd_blas_op shape = op->blas;
     for (size_t i = 0; i < HGD_BLAS_OPERAND_COUNT; i++)
         shape.address[i] = (uint64_t)__builtin_ctzll(shape.address[i] | MAX_ALIGNMENT);
-    shape.alpha = op->device;
+    shape.alpha = ordinal;
     shape.beta = shape.beta != 0;
     unsigned low, high;
     HASH_JEN(&shape, sizeof shape, low);
@@ -205,9 +207,9 @@ static _Atomic uint64_t *slot_of(uint64_t shape)
     return &warm_shapes[shape % N_SHAPES];
 }
 
-bool hgd_cublas_is_cold(const struct hgd_op *op)
+bool hgd_cublas_is_cold(unsigned ordinal, const struct hgd_op *op)
 {
-    uint64_t shape = shape_of(op);
+    uint64_t shape = shape_of(ordinal, op);
     return *slot_of(shape) != shape;
 }
 
@@ -231,12 +233,12 @@ void hgd_cublas_warm(struct hgd_backend_device *dev, const struct hgd_op *op)
         hgd_log("%s", why.text);
         return;
     }
-    if (hgd_gpu_enter(dev) || make_handle(&handles[op->device].for_streams) ||
-        make_handle(&handles[op->device].for_capture))
+    if (hgd_gpu_enter(dev) || make_handle(&handles[dev->ordinal].for_streams) ||
+        make_handle(&handles[dev->ordinal].for_capture))
         return;
     /* What fails here fails again when it counts, or has another way to run. */
-    (void)capture(op, true, NULL, NULL);
-    (void)capture(op, false, NULL, NULL);
-    uint64_t shape = shape_of(op);
+    (void)capture(dev->ordinal, op, true, NULL, NULL);
+    (void)capture(dev->ordinal, op, false, NULL, NULL);
+    uint64_t shape = shape_of(dev->ordinal, op);
     *slot_of(shape) = shape;
 }

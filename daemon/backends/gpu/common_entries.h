@@ -7,6 +7,7 @@
 #include "daemon/backends/gpu/memory.h"
 #include "daemon/backends/gpu/module.h"
 #include "daemon/backends/gpu/queue.h"
+#include "daemon/backends/gpu/swap_copy.h"
 
 #define HGD_GPU_ENTRIES                                                                            \
     .stalls = true, .reaches = hgd_gpu_reaches, .open = hgd_gpu_open,                              \
@@ -15,6 +16,7 @@
     .memory_clear = hgd_gpu_memory_clear, .memory_import = hgd_gpu_memory_import,                  \
     .memory_destroy = hgd_gpu_memory_destroy, .memory_map = hgd_gpu_memory_map,                    \
     .memory_unmap = hgd_gpu_memory_unmap, .memory_share = hgd_gpu_memory_share,                    \
+    .memory_save = hgd_gpu_memory_save, .memory_load = hgd_gpu_memory_load,                        \
     .plain_alloc = hgd_gpu_plain_alloc, .plain_free = hgd_gpu_plain_free,                          \
     .host_register = hgd_gpu_host_register, .host_unregister = hgd_gpu_host_unregister,            \
     .module_load = hgd_gpu_module_load, .module_unload = hgd_gpu_module_unload,                    \

@@ -62,7 +62,8 @@ struct hgd_vendor {
     /* Unmapping is slow, so memory stays where memory_clear has put it until memory_finish_clear.
      */
     bool keeps_scratch;
-    bool gains_by_batches; /* See launch_batch.h. */
+    uint64_t mapping_delay_ns; /* As in struct hgd_backend. */
+    bool gains_by_batches;     /* See launch_batch.h. */
     /* Optional: a module with the kernels of completion_kernel.h and transfer_kernel.h, which are
      * named "complete" and "transfer". */
     const char *own_code;

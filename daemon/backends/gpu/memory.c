@@ -18,7 +18,8 @@
 struct hgd_memory {
     hipMemGenericAllocationHandle_t handle;
     uint64_t n_cleared_bytes;
-    struct scratch *scratch; /* Where it is still mapped from being cleared, or NULL. */
+    struct scratch *scratch; /* Where it is mapped aside, or NULL. */
+    uint64_t n_scratch_bytes;
 };
 
 struct block {
@@ -229,8 +230,8 @@ static hipError_t allow(const struct hgd_backend_device *dev, uint64_t address, 
     return hgd_driver.hipMemSetAccess(hgd_pointer(address), n_bytes, &access, 1);
 }
 
-/* Addresses at which memory is cleared before it has a place. Like windows, they are kept for good,
- * so they come in powers of two. */
+/* Addresses at which memory is cleared or copied while it has no place. Like windows, they are kept
+ * for good, so they come in powers of two. */
 struct scratch {
     void *place;
     uint64_t n_bytes;
@@ -273,25 +274,33 @@ static void scratch_give(struct scratch *scratch)
     pthread_mutex_unlock(&windows_lock);
 }
 
+hipError_t hgd_gpu_memory_map_aside(struct hgd_backend_device *dev, struct hgd_memory *memory,
+                                    uint64_t n_bytes, uint64_t *address)
+{
+    struct scratch *scratch;
+    hipError_t code = scratch_take(n_bytes, &scratch);
+    if (code)
+        return code;
+    code = hgd_driver.hipMemMap(scratch->place, n_bytes, 0, memory->handle, 0);
+    if (code) {
+        scratch_give(scratch);
+        return code;
+    }
+    memory->scratch = scratch;
+    memory->n_scratch_bytes = n_bytes;
+    *address = hgd_address(scratch->place);
+    return allow(dev, *address, n_bytes);
+}
+
 hipError_t hgd_gpu_memory_clear(struct hgd_backend_device *dev, struct hgd_memory *memory,
                                 uint64_t n_bytes)
 {
-    struct scratch *scratch;
-    hipError_t code = hgd_gpu_enter(dev) ?: scratch_take(n_bytes, &scratch);
-    if (code)
-        return hgd_driver_failed(code, "reserve addresses");
-    void *place = scratch->place;
-    code = hgd_driver.hipMemMap(place, n_bytes, 0, memory->handle, 0);
-    if (!code) {
-        code = allow(dev, hgd_address(place), n_bytes)
-                   ?: clear_new_mapping(dev, hgd_address(place), n_bytes);
-        if (!code && hgd_vendor->keeps_scratch)
-            memory->scratch = scratch;
-        else
-            (void)hgd_driver.hipMemUnmap(place, n_bytes);
-    }
-    if (!memory->scratch)
-        scratch_give(scratch);
+    uint64_t address = 0;
+    hipError_t code = hgd_gpu_enter(dev)
+                          ?: hgd_gpu_memory_map_aside(dev, memory, n_bytes, &address)
+                          ?: clear_new_mapping(dev, address, n_bytes);
+    if (code || !hgd_vendor->keeps_scratch)
+        hgd_gpu_memory_finish_clear(dev, memory);
     if (!code)
         memory->n_cleared_bytes = n_bytes;
     return hgd_driver_check(code, "clear device memory");
@@ -303,7 +312,7 @@ void hgd_gpu_memory_finish_clear(struct hgd_backend_device *dev, struct hgd_memo
         return;
     hipError_t code =
         hgd_gpu_enter(dev)
-            ?: hgd_driver.hipMemUnmap(memory->scratch->place, memory->n_cleared_bytes);
+            ?: hgd_driver.hipMemUnmap(memory->scratch->place, memory->n_scratch_bytes);
     (void)hgd_driver_check(code, "unmap device memory");
     scratch_give(memory->scratch);
     memory->scratch = NULL;

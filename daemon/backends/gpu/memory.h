@@ -11,6 +11,10 @@ hipError_t hgd_gpu_memory_create(struct hgd_backend_device *dev, uint64_t n_byte
 hipError_t hgd_gpu_memory_clear(struct hgd_backend_device *dev, struct hgd_memory *memory,
                                 uint64_t n_bytes);
 void hgd_gpu_memory_finish_clear(struct hgd_backend_device *dev, struct hgd_memory *memory);
+/* Maps it at an address of the driver's choice, until hgd_gpu_memory_finish_clear. The call gives
+ * the driver's code, and needs the device entered. */
+hipError_t hgd_gpu_memory_map_aside(struct hgd_backend_device *dev, struct hgd_memory *memory,
+                                    uint64_t n_bytes, uint64_t *address);
 hipError_t hgd_gpu_memory_import(struct hgd_backend_device *dev, int fd, uint64_t n_bytes,
                                  struct hgd_memory **out);
 void hgd_gpu_memory_destroy(struct hgd_backend_device *dev, struct hgd_memory *memory);

@@ -77,6 +77,7 @@ static const struct hgd_vendor vendor = {
     .max_pitched_element_size = 1,
     .leaks_on_update = true,
     .keeps_scratch = true,
+    .mapping_delay_ns = HGD_MAPPING_DELAY_NS,
     .max_stack_bytes = 128 * HGD_KIB - 16, /* Every generation takes this much. */
     .max_nodes = 8192, /* It walks a graph by recursion, and a long chain overflows the stack. */
     .ops = hgd_rocm_ops,

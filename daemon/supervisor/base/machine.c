@@ -13,3 +13,10 @@ void hgd_machine_device_props(size_t index, hipDeviceProp_t *out)
     out->name[sizeof out->name - 1] = '\0';
     out->gcnArchName[sizeof out->gcnArchName - 1] = '\0';
 }
+
+uint64_t hgd_machine_device_bytes(size_t index)
+{
+    hipDeviceProp_t props;
+    hgd_machine_device_props(index, &props);
+    return props.totalGlobalMem;
+}

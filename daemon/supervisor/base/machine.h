@@ -10,3 +10,4 @@ extern const Hgd__WorkerResponse *hgd_machine;
 
 /* The strings in `out` are terminated, whatever the worker sent. */
 void hgd_machine_device_props(size_t index, hipDeviceProp_t *out);
+uint64_t hgd_machine_device_bytes(size_t index);

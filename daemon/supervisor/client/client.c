@@ -2,11 +2,13 @@
 
 #include "common/log.h"
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/doorbell.h"
+#include "daemon/supervisor/client/map_request.h"
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/worker/pool_worker.h"
-
 #include "daemon/supervisor/worker/spare_worker.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,7 @@ static void unref(struct hgd_client *client)
     if (client->is_admitted)
         hgd_event_log_add(HGD_EVENT_DISCONNECT, &client->info, "it has left");
     hgd_client_memory_clear(&client->memory);
+    hgd_program_memory_unref(client->info.own_memory);
     hgd_kept_codes_fini(&client->codes);
     hgd_client_set_worker(client, NULL);
     hgd_client_set_destination(client, NULL);
@@ -85,6 +88,8 @@ void hgd_client_end(struct hgd_client *client, hipError_t err)
     else
         close(client->socket);
     client->socket = -1;
+    if (client->migration.phase == HGD_MIGRATION_PARKED)
+        hgd_doorbell_unwatch(client);
     if (client->worker) {
         hgd_worker_request_init(&client->detach, HGD__WORKER_REQUEST__KIND_DETACH, client->info.id)
             ->detach = true;
@@ -128,15 +133,15 @@ void hgd_client_retry(struct hgd_client *client)
     send_response(client, &response, NULL);
 }
 
-static bool is_memory_coming_back(void)
+bool hgd_memory_is_coming_back(void)
 {
-    return hgd_worker_processes_are_exiting() || hgd_allocations_are_being_freed() ||
-           hgd_allocations_await_unmapping() || hgd_spare_worker_is_coming();
+    return hgd_worker_processes_are_exiting() || hgd_pieces_are_being_freed() ||
+           hgd_pieces_await_unmapping() || hgd_spare_worker_is_coming();
 }
 
 static void end_pauses(uv_timer_t *timer)
 {
-    bool is_coming = is_memory_coming_back();
+    bool is_coming = hgd_memory_is_coming_back();
     struct hgd_client *client;
     uv_timer_stop(timer);
     TAILQ_FOREACH(client, &hgd_clients, link) {
@@ -184,7 +189,7 @@ void hgd_client_respond(struct hgd_client *client, const Hgd__Response *response
         hgd_client_retry(client);
         return;
     } else if (worker && response->error == hipErrorOutOfMemory && !client->info.refusal &&
-               is_memory_coming_back() && hgd_client_retry_when_freed(client)) {
+               hgd_memory_is_coming_back() && hgd_client_retry_when_freed(client)) {
         return;
     }
     client->n_retries = 0;
@@ -203,7 +208,12 @@ static void on_worker_response(struct hgd_worker_request *request,
                                const Hgd__WorkerResponse *response, struct hgd_fds *fds)
 {
     struct hgd_client *client = HGD_CONTAINER(request, struct hgd_client, worker_request);
-    client->done(client, response, fds);
+    Hgd__WorkerResponse outcome = *response;
+    if (hgd_map_request_continue(client, &outcome, fds)) {
+        hgd_worker_process_send(client->worker, request, on_worker_response);
+        return;
+    }
+    client->done(client, &outcome, fds);
     void (*after_request)(struct hgd_client *client) = client->after_request;
     if (after_request && !request->is_pending) {
         client->after_request = NULL;
@@ -223,17 +233,6 @@ void hgd_client_ask_worker(struct hgd_client *client, hgd_client_done_fn *done)
     client->n_refs++;
     client->done = done;
     hgd_worker_process_send(client->worker, &client->worker_request, on_worker_response);
-}
-
-bool hgd_client_prepare_map(struct hgd_client *client, struct hgd_allocation *allocation,
-                            struct hgd_range range)
-{
-    uint64_t opened = client->devices_opened;
-    uint32_t device = opened && !(opened >> allocation->device & 1)
-                          ? (uint32_t)__builtin_ctzll(opened)
-                          : allocation->device;
-    return hgd_allocation_prepare_map(allocation, client->worker, client->info.id, device, range,
-                                      &client->worker_request);
 }
 
 static void replace(struct hgd_worker_process **held, struct hgd_worker_process *worker)
@@ -270,6 +269,12 @@ bool hgd_client_has_device(const struct hgd_client *client, uint32_t device)
     return false;
 }
 
+uint32_t hgd_client_ordinal(const struct hgd_client *client, uint32_t device)
+{
+    return (uint32_t)((uint8_t *)memchr(client->ordinals, (int)device, HGD_MAX_DEVICES) -
+                      client->ordinals);
+}
+
 void hgd_client_use_device(struct hgd_client *client, uint32_t device)
 {
     client->info.tenant->devices[device].n_clients += !(client->devices_in_use >> device & 1);
@@ -301,7 +306,9 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
 void hgd_client_listen(struct hgd_client *client)
 {
-    bool listens = client->migration.phase == HGD_MIGRATION_NONE && !client->paused_until_ms;
+    enum hgd_migration_phase phase = client->migration.phase;
+    bool listens = (phase == HGD_MIGRATION_NONE || phase == HGD_MIGRATION_PARKED) &&
+                   !client->paused_until_ms && !client->swap.ticket;
     if (client->socket >= 0)
         uv_poll_start(client->poll, listens ? UV_READABLE : UV_DISCONNECT, on_readable);
 }
@@ -320,6 +327,8 @@ static void accept_as(int socket, pid_t pid, struct hgd_tenant *tenant, const ch
                                        .poll = malloc(sizeof *client->poll),
                                        .n_refs = 1 };
         snprintf(client->info.origin, sizeof client->info.origin, "%s", origin);
+        for (uint8_t i = 0; i < HGD_MAX_DEVICES; i++)
+            client->ordinals[i] = i;
     }
     bool is_known = client && client->poll && hgd_ranges_add(&by_id, &client->key) == 0;
     if (!is_known || uv_poll_init(uv_default_loop(), client->poll, socket) < 0) {

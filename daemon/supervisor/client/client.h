@@ -9,7 +9,7 @@
 struct hgd_client;
 
 /* Answers a request of proto/request.proto, now or later. May take descriptors. */
-typedef void hgd_client_serve_fn(struct hgd_client *client, const Hgd__Request *request,
+typedef void hgd_client_serve_fn(struct hgd_client *client, Hgd__Request *request,
                                  struct hgd_fds *fds);
 /* As hgd_worker_request_done_fn, for the client's `worker_request`. */
 typedef void hgd_client_done_fn(struct hgd_client *client, const Hgd__WorkerResponse *response,
@@ -24,6 +24,7 @@ struct hgd_migration {
         HGD_MIGRATION_NONE,
         HGD_MIGRATION_WANTED, /* Once the worker has answered the client's own request. */
         HGD_MIGRATION_RELEASING,
+        HGD_MIGRATION_PARKED, /* It has no worker and needs none, so its memory may be swapped. */
         HGD_MIGRATION_UNPLACED,
         /* The next worker is given these, in order. */
         HGD_MIGRATION_DEVICES,
@@ -35,7 +36,8 @@ struct hgd_migration {
         HGD_MIGRATION_AWAITS_EXIT, /* Of a worker where its kernels may still be running. */
     } phase;
     uint64_t cursor; /* What lies below it in this phase's set has been moved. */
-    struct hgd_worker_process *destination; /* If one was chosen before the release. */
+    /* If one was chosen before the release. A parked client's copies its memory. */
+    struct hgd_worker_process *destination;
     uint32_t patience_ms;
     unsigned n_refusals; /* Releases in a row that ran out of patience. */
     unsigned n_failures; /* Workers in a row that could not take it. */
@@ -44,7 +46,9 @@ struct hgd_migration {
     uint64_t lost_ms; /* When it first lost a worker since it last ran in one, or 0. */
     pid_t failed_pid; /* The last of those. */
     hipError_t fault; /* What to say of work that is lost with its worker, if that is known. */
-    hgd_client_placed_fn *placed; /* Until it has its first worker. */
+    hgd_client_placed_fn *placed;              /* Until it has its first worker. */
+    void (*parked)(struct hgd_client *client); /* While it is released in order to be parked. */
+    uint64_t ring_position;                    /* As the worker that parked it has answered. */
     uint64_t n_losses, n_moves;
 };
 
@@ -63,6 +67,27 @@ enum hgd_separation {
     HGD_SEPARATION_PLAIN_MEMORY,
 };
 
+/* swap/ keeps it. */
+struct hgd_client_swap {
+    uint64_t ticket; /* Its place among those that wait for room, or 0. */
+    /* What it waits for besides its own memory: room for more, or another's that it is to open. */
+    uint64_t n_wanted_bytes, wanted_allocation;
+    uint32_t wanted_device;
+    bool awaits_answer; /* To the request that wanted that. */
+    bool is_served;     /* Others are going out for it. */
+    bool is_suspended;
+    unsigned n_shortfalls; /* How often the driver has had less room than there seemed to be. */
+    const char *failure;   /* Of a copy that was made for its sake. */
+    uint64_t survey;       /* The first that is sure to be later than its asking. */
+    uint64_t asked_ns, first_ms; /* The second is since when no one has been ahead of it. */
+    uint64_t served_ms, turn_ms; /* The second is when its turn began. */
+    uint64_t promised_until_ms;  /* The room that it wanted is there, and is kept for it. */
+    uint64_t n_loaded_bytes, n_wakes, wake_ns;
+    /* group.c's. */
+    struct hgd_client *leader, *next_member;
+    struct hgd_allocation *allocations;
+};
+
 struct hgd_client {
     struct hgd_range key; /* Its id, as a range of one. */
     struct hgd_client_info info;
@@ -73,11 +98,14 @@ struct hgd_client {
     char pool_name[HGD_MAX_POOL_NAME_BYTES + 1]; /* What it asked for, or empty. */
     struct hgd_numbers devices;
     uint64_t devices_in_use, devices_opened; /* A bit for each. */
+    /* The machine's, by those that the client uses. They differ once it has changed devices. */
+    uint8_t ordinals[HGD_MAX_DEVICES];
     struct hgd_pool *pool;
     LIST_ENTRY(hgd_client) pool_link;
     struct hgd_worker_process *worker; /* NULL between two. */
     pid_t worker_pid;                  /* Of the latest. */
     struct hgd_migration migration;
+    struct hgd_client_swap swap;
     struct hgd_kept_codes codes;
     enum hgd_separation separation; /* placement.c's. */
     uint64_t separate_until_ms, faulted_ms;
@@ -98,7 +126,13 @@ struct hgd_client {
     struct hgd_worker_request worker_request; /* For the request that is being answered. */
     hgd_client_done_fn *done;
     void (*after_request)(struct hgd_client *client); /* Called once, when none is pending. */
-    uint64_t releasing;    /* The allocation that `worker_request` unmaps, */
+    /* What `worker_request` maps or unmaps, */
+    struct hgd_client_map {
+        struct hgd_allocation *allocation;
+        struct hgd_range range;
+        size_t n_done; /* Pieces. */
+        hipError_t err;
+    } map;
     uint64_t former_bytes; /* or the room or stack that it changes. */
     struct hgd_worker_request detach;
 
@@ -130,13 +164,11 @@ void hgd_client_retry(struct hgd_client *client);
 /* The same, once the memory is free that other workers are giving back. False if the request has
  * waited long enough already. */
 bool hgd_client_retry_when_freed(struct hgd_client *client);
+/* Whether they are giving any back. */
+bool hgd_memory_is_coming_back(void);
 /* Clears its `worker_request`, and returns the message for the caller to complete. */
 Hgd__WorkerRequest *hgd_client_prepare_request(struct hgd_client *client,
                                                Hgd__WorkerRequest__KindCase kind);
-
-/* Fills in that request, to map `range` of an allocation. False if memory ran out. */
-bool hgd_client_prepare_map(struct hgd_client *client, struct hgd_allocation *allocation,
-                            struct hgd_range range);
 
 /* These keep the workers' counts of clients, and accept NULL. */
 void hgd_client_set_worker(struct hgd_client *client, struct hgd_worker_process *worker);
@@ -146,9 +178,12 @@ bool hgd_client_can_move(const struct hgd_client *client);
 
 /* Whether its tenant had this device when it said hello. */
 bool hgd_client_has_device(const struct hgd_client *client, uint32_t device);
+/* The client's own number for one of the machine's devices. */
+uint32_t hgd_client_ordinal(const struct hgd_client *client, uint32_t device);
 /* Counts it in that device's load. */
 void hgd_client_use_device(struct hgd_client *client, uint32_t device);
-/* While it moves or is paused, its requests wait in its socket. For when that has changed. */
+/* While it moves, is paused or waits for room, its requests wait in its socket. For when that has
+ * changed. */
 void hgd_client_listen(struct hgd_client *client);
 
 /* These end sessions with an error. The first three may free the client. */

@@ -1,6 +1,8 @@
 #include "daemon/supervisor/client/migration.h"
 
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/doorbell.h"
+#include "daemon/supervisor/client/map_request.h"
 #include "daemon/supervisor/client/placement.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/tenant/tenant.h"
@@ -97,6 +99,8 @@ static void attach(struct hgd_client *client)
             hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND_ATTACH);
         message->attach = true;
         message->tenant = client->info.tenant->row;
+        message->limits = &client->info.limits;
+        message->ordinals = (ProtobufCBinaryData){ sizeof client->ordinals, client->ordinals };
         client->worker_request.fds = client->session_fds;
         hgd_client_ask_worker(client, on_step);
     } else if (!has_draining_worker(client->pool) &&
@@ -152,7 +156,7 @@ static bool prepare_code(struct hgd_client *client, uint64_t *cursor)
 static bool prepare_map(struct hgd_client *client, struct hgd_allocation *allocation,
                         struct hgd_range range)
 {
-    if (!hgd_client_prepare_map(client, allocation, range))
+    if (!hgd_map_request_prepare(client, allocation, range))
         hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND__NOT_SET);
     return true;
 }
@@ -216,6 +220,8 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
 {
     (void)fds;
     struct hgd_migration *migration = &client->migration;
+    void (*parked)(struct hgd_client *client) = migration->parked;
+    migration->parked = NULL;
     if (!goes_on(client))
         return;
     migration->n_refusals = response->error ? migration->n_refusals + 1 : 0;
@@ -226,6 +232,13 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
     } else if (response->error) {
         hgd_client_set_destination(client, NULL);
         set_phase(client, HGD_MIGRATION_NONE);
+    } else if (parked) {
+        migration->ring_position = response->ring_position;
+        hgd_client_set_destination(client, client->worker);
+        hgd_client_set_worker(client, NULL);
+        set_phase(client, HGD_MIGRATION_PARKED);
+        parked(client);
+        hgd_doorbell_watch(client);
     } else {
         migration->n_moves++;
         attach(client);
@@ -251,10 +264,7 @@ static void on_step(struct hgd_client *client, const Hgd__WorkerResponse *respon
                     struct hgd_fds *fds)
 {
     (void)fds;
-    const Hgd__WorkerRequest *request = &client->worker_request.message;
     bool is_resuming = client->migration.phase == HGD_MIGRATION_RESUMING;
-    bool is_elsewhere = request->kind_case == HGD__WORKER_REQUEST__KIND_MAP &&
-                        response->address != request->map->address;
     if (client->migration.placed && response->error &&
         (!client->worker->is_lost || !client->worker->is_ready)) {
         finish(client, response->error, response->reason);
@@ -264,7 +274,7 @@ static void on_step(struct hgd_client *client, const Hgd__WorkerResponse *respon
         set_phase(client, HGD_MIGRATION_AWAITS_EXIT);
         if (!find_stopping(client))
             hgd_migration_retry();
-    } else if (response->error || is_elsewhere) {
+    } else if (response->error) {
         if (client->worker->lacks_room || note_failure(client))
             release(client);
         else
@@ -294,6 +304,7 @@ void hgd_migration_start(struct hgd_client *client, struct hgd_worker_process *d
                          uint32_t patience_ms)
 {
     client->migration.patience_ms = patience_ms;
+    client->migration.parked = NULL;
     hgd_client_set_destination(client, destination);
     set_phase(client, HGD_MIGRATION_WANTED);
     if (client->worker_request.is_pending)
@@ -306,6 +317,25 @@ void hgd_migration_insist(struct hgd_client *client, struct hgd_worker_process *
 {
     hgd_migration_start(client, destination,
                         FIRST_PATIENCE_MS << HGD_MIN(client->migration.n_refusals, MAX_DOUBLINGS));
+}
+
+void hgd_migration_park(struct hgd_client *client, void (*parked)(struct hgd_client *client))
+{
+    hgd_migration_insist(client, NULL);
+    client->migration.parked = parked;
+}
+
+bool hgd_migration_is_parking(const struct hgd_client *client)
+{
+    enum hgd_migration_phase phase = client->migration.phase;
+    return client->migration.parked &&
+           (phase == HGD_MIGRATION_WANTED || phase == HGD_MIGRATION_RELEASING);
+}
+
+void hgd_migration_unpark(struct hgd_client *client)
+{
+    hgd_doorbell_unwatch(client);
+    attach(client);
 }
 
 static void on_deferred(uv_timer_t *timer)

@@ -18,6 +18,12 @@ void hgd_migration_start(struct hgd_client *client, struct hgd_worker_process *d
  * waiting for work that is held back, so it cannot be endless. */
 void hgd_migration_insist(struct hgd_client *client, struct hgd_worker_process *destination);
 
+/* The same, but it gets no next worker until it is unparked, by when all its memory has to be
+ * resident. `parked` is called unless its patience runs out or it loses its worker. */
+void hgd_migration_park(struct hgd_client *client, void (*parked)(struct hgd_client *client));
+bool hgd_migration_is_parking(const struct hgd_client *client);
+void hgd_migration_unpark(struct hgd_client *client);
+
 /* Hooks for a worker's end. */
 void hgd_migration_note_fault(struct hgd_worker_process *worker,
                               const Hgd__WorkerResponse *response);

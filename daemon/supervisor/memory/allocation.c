@@ -2,11 +2,12 @@
 
 #include "common/file_limit.h"
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/quota.h"
+#include "daemon/supervisor/worker/spare_worker.h"
 #include "proto/event_page.h"
 
-#include "daemon/supervisor/worker/spare_worker.h"
 #include <fcntl.h>
 #include <search.h>
 #include <sodium.h>
@@ -16,22 +17,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Where unmapping waits for kernels, one that takes longer may take for ever. */
-#define PROMPT_DESTROY_MS 100
-
-struct hgd_residence {
-    struct hgd_allocation *allocation;
-    struct hgd_worker_process *worker;
-    struct hgd_worker_request destroy;
-    bool is_spread; /* Several workers are destroying this device memory. */
-    LIST_ENTRY(hgd_residence) link;
-};
-
-static LIST_HEAD(, hgd_allocation) allocations;
+struct hgd_allocation_list hgd_allocations;
 static void *shared; /* A tree of tsearch's. */
 static uint64_t n_made;
-static size_t n_device_destroys, n_spread_destroys;
-static uint64_t spread_ms; /* When the last of those began. */
 
 /* By tenant first, so that the time of a search says nothing of another tenant's keys. */
 static int compare_keys(const void *left, const void *right)
@@ -42,8 +30,42 @@ static int compare_keys(const void *left, const void *right)
     return sodium_compare(a->ipc_key, b->ipc_key, HGD_IPC_KEY_BYTES);
 }
 
-static void allocation_free(struct hgd_allocation *allocation)
+static bool is_swapped(enum hgd_piece_state state)
 {
+    return state >= HGD_PIECE_LEAVING;
+}
+
+static void count_swapped(struct hgd_allocation *allocation, uint64_t n_more_bytes)
+{
+    allocation->n_swapped_bytes += n_more_bytes;
+    allocation->tenant->devices[allocation->device].n_swapped_bytes += n_more_bytes;
+}
+
+void hgd_allocation_set_state(struct hgd_piece *piece, enum hgd_piece_state state)
+{
+    struct hgd_allocation *allocation = piece->allocation;
+    struct hgd_room *room = &hgd_rooms[allocation->device];
+    uint64_t *const totals[] = {
+        [HGD_PIECE_NEW] = &room->n_coming_bytes,
+        [HGD_PIECE_RESIDENT] = &room->n_resident_bytes,
+        [HGD_PIECE_SAVING] = &room->n_resident_bytes,
+        [HGD_PIECE_LEAVING] = &room->n_leaving_bytes,
+        [HGD_PIECE_SWAPPED] = &room->n_swapped_bytes,
+        [HGD_PIECE_LOADING] = &room->n_coming_bytes,
+    };
+    hgd_charge_refund(&piece->room);
+    if (!allocation->is_host)
+        (void)hgd_charge_add(&piece->room, totals[state], HGD_UNLIMITED, piece->n_bytes);
+    count_swapped(allocation,
+                  piece->n_bytes * is_swapped(state) - piece->n_bytes * is_swapped(piece->state));
+    piece->state = state;
+}
+
+static void on_destroyed(struct hgd_piece *piece)
+{
+    struct hgd_allocation *allocation = piece->allocation;
+    if (--allocation->n_pieces_left > 0)
+        return;
     hgd_charge_refund(&allocation->leaving);
     hgd_address_allocator_give(allocation->allocator, &allocation->taken);
     hgd_address_allocator_unref(allocation->allocator);
@@ -51,47 +73,30 @@ static void allocation_free(struct hgd_allocation *allocation)
     free(allocation);
 }
 
-static void on_destroyed(struct hgd_worker_request *request, const Hgd__WorkerResponse *response,
-                         struct hgd_fds *fds)
-{
-    (void)response, (void)fds;
-    struct hgd_residence *residence = HGD_CONTAINER(request, struct hgd_residence, destroy);
-    struct hgd_allocation *allocation = residence->allocation;
-    n_device_destroys -= !allocation->is_host;
-    n_spread_destroys -= residence->is_spread;
-    LIST_REMOVE(residence, link);
-    free(residence);
-    if (LIST_EMPTY(&allocation->residences))
-        allocation_free(allocation);
-}
-
 void hgd_allocation_unref(struct hgd_allocation *allocation)
 {
     if (--allocation->n_refs > 0)
         return;
-    if (allocation->fd >= 0)
-        close(allocation->fd);
     if (allocation->is_shared)
         tdelete(allocation, &shared, compare_keys);
-    allocation->tenant->n_descriptors--;
+    allocation->tenant->n_descriptors -= allocation->n_pieces;
     hgd_charge_refund(&allocation->charge);
+    hgd_program_charge_refund(&allocation->own_charge);
     if (hgd_machine->unmap_waits && !allocation->is_host && allocation->exists)
         (void)hgd_charge_add(&allocation->leaving,
                              &allocation->tenant->devices[allocation->device].n_leaving_bytes,
-                             HGD_UNLIMITED, allocation->n_bytes);
-    struct hgd_residence *residence;
-    LIST_FOREACH(residence, &allocation->residences, link) {
-        residence->is_spread =
-            !allocation->is_host && LIST_NEXT(LIST_FIRST(&allocation->residences), link);
-        n_device_destroys += !allocation->is_host;
-        n_spread_destroys += residence->is_spread;
-        spread_ms = residence->is_spread ? uv_now(uv_default_loop()) : spread_ms;
-        hgd_worker_request_init(&residence->destroy, HGD__WORKER_REQUEST__KIND_DESTROY, 0)
-            ->destroy = allocation->id;
-        hgd_worker_process_send(residence->worker, &residence->destroy, on_destroyed);
+                             HGD_UNLIMITED, allocation->n_bytes - allocation->n_swapped_bytes);
+    count_swapped(allocation, -allocation->n_swapped_bytes);
+    /* The last may free them all. */
+    for (size_t i = 0, n = allocation->n_pieces; i < n; i++) {
+        struct hgd_piece *piece = &allocation->pieces[i];
+        if (piece->state == HGD_PIECE_RESIDENT)
+            hgd_charge_move(&piece->room, &hgd_rooms[allocation->device].n_leaving_bytes);
+        else
+            hgd_charge_refund(&piece->room);
+        hgd_piece_close_swap(piece);
+        hgd_piece_destroy(piece, allocation->is_host, on_destroyed);
     }
-    if (LIST_EMPTY(&allocation->residences))
-        allocation_free(allocation);
 }
 
 /* A file that shrinks later faults the worker, as a kernel of the client's could. Its file system
@@ -105,9 +110,7 @@ static bool is_in_file(int fd, uint64_t offset, uint64_t n_bytes, uint64_t page)
                            n_bytes);
 }
 
-/* Checks the size, and gets the descriptor and the addresses that it needs beforehand. */
-static hipError_t provide(struct hgd_allocation *allocation, struct hgd_client_info *client,
-                          const Hgd__CreateMemory *args, struct hgd_fds *fds)
+static hipError_t check(const Hgd__CreateMemory *args, const struct hgd_fds *fds, bool is_placed)
 {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     if (args->n_bytes == 0 || args->n_bytes % (args->host ? page : HGD_GRAIN))
@@ -116,19 +119,23 @@ static hipError_t provide(struct hgd_allocation *allocation, struct hgd_client_i
     if (args->event_page &&
         (!args->host || fds->n > 0 || args->n_bytes < sizeof(struct hgd_event_page)))
         return hipErrorInvalidValue;
-    if (args->unmapped && !allocation->is_placed)
+    if (args->unmapped && !is_placed)
         return hipErrorNotSupported;
-    hipDeviceProp_t props;
-    hgd_machine_device_props(args->device, &props);
-    if (args->n_bytes >
-        (args->host ? page * (uint64_t)sysconf(_SC_PHYS_PAGES) : props.totalGlobalMem))
-        return hipErrorOutOfMemory;
+    uint64_t most = args->host ? page * (uint64_t)sysconf(_SC_PHYS_PAGES)
+                               : hgd_machine_device_bytes(args->device);
+    return args->n_bytes <= most ? hipSuccess : hipErrorOutOfMemory;
+}
 
+/* Gets the descriptor and the addresses that it needs beforehand. */
+static hipError_t provide(struct hgd_allocation *allocation, struct hgd_client_info *client,
+                          const Hgd__CreateMemory *args, struct hgd_fds *fds)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     if (args->host && fds->n > 0) {
         if (!is_in_file(fds->fd[0], args->offset, args->n_bytes, page))
             return hipErrorInvalidValue;
         allocation->offset = args->offset;
-        allocation->fd = fds->fd[0];
+        allocation->pieces->fd = fds->fd[0];
         fds->fd[0] = -1;
     } else if (args->host && !hgd_file_limit_allows(args->n_bytes)) {
         hgd_quota_refuse(client, HGD_LIMIT_PINNED,
@@ -136,7 +143,7 @@ static hipError_t provide(struct hgd_allocation *allocation, struct hgd_client_i
                          "(ulimit -f)");
         return hipErrorOutOfMemory;
     } else if (args->host &&
-               (allocation->fd = hgd_sealed_memfd("hipgraph-host", args->n_bytes)) < 0) {
+               (allocation->pieces->fd = hgd_sealed_memfd("hipgraph-host", args->n_bytes)) < 0) {
         return hipErrorOutOfMemory;
     }
     if (args->unmapped || !(args->host || allocation->is_placed))
@@ -154,12 +161,20 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
                               const Hgd__CreateMemory *args, struct hgd_fds *fds,
                               struct hgd_allocation **out)
 {
+    bool is_placed = !args->host && hgd_machine->devices[args->device]->places_memory;
+    hipError_t err = check(args, fds, is_placed);
+    if (err)
+        return err;
+    uint64_t n_piece_bytes = is_placed ? hgd_piece_max_bytes(args->device) : args->n_bytes;
+    size_t n_pieces = (args->n_bytes - 1) / n_piece_bytes + 1;
     struct hgd_allocation *allocation =
-        hgd_descriptors_afford(client, HGD_LIMIT_HANDLES, 1) ? malloc(sizeof *allocation) : NULL;
+        hgd_descriptors_afford(client, HGD_LIMIT_HANDLES, n_pieces)
+            ? malloc(sizeof *allocation + n_pieces * sizeof *allocation->pieces)
+            : NULL;
     if (!allocation)
         return hipErrorOutOfMemory;
     *allocation = (struct hgd_allocation){
-        .id = ++n_made,
+        .id = n_made + 1,
         .is_in_own_arena = client->has_own_arena,
         .tenant = client->tenant,
         .allocator = hgd_address_allocator_ref(allocator),
@@ -167,16 +182,30 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
         .n_bytes = args->n_bytes,
         .is_host = args->host,
         .is_event_page = args->event_page,
-        .is_placed = !args->host && hgd_machine->devices[args->device]->places_memory,
-        .fd = -1,
+        .is_placed = is_placed,
         .n_refs = 1,
+        .n_pieces = n_pieces,
+        .n_pieces_left = n_pieces,
     };
-    LIST_INSERT_HEAD(&allocations, allocation, link);
-    client->tenant->n_descriptors++;
+    for (size_t i = 0; i < n_pieces; i++) {
+        allocation->pieces[i] = (struct hgd_piece){
+            .allocation = allocation,
+            .id = ++n_made,
+            .n_bytes = HGD_MIN(n_piece_bytes, args->n_bytes - i * n_piece_bytes),
+            .fd = -1,
+            .swap_fd = -1,
+        };
+        hgd_allocation_set_state(&allocation->pieces[i], HGD_PIECE_NEW);
+    }
+    LIST_INSERT_HEAD(&hgd_allocations, allocation, link);
+    client->tenant->n_descriptors += n_pieces;
 
-    hipError_t err = provide(allocation, client, args, fds);
+    err = provide(allocation, client, args, fds);
     enum hgd_limit limit = args->host ? HGD_LIMIT_PINNED : HGD_LIMIT_MEMORY;
     if (!err && !hgd_quota_take(&allocation->charge, client, limit, args->device, args->n_bytes))
+        err = hipErrorOutOfMemory;
+    if (!err && !args->host &&
+        !hgd_program_charge_take(&allocation->own_charge, client, args->device, args->n_bytes))
         err = hipErrorOutOfMemory;
     if (err)
         hgd_allocation_unref(allocation);
@@ -185,62 +214,75 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
     return err;
 }
 
-void hgd_allocation_note_created(struct hgd_allocation *allocation,
-                                 const Hgd__WorkerResponse *response, struct hgd_fds *fds)
+void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerResponse *response,
+                                 struct hgd_fds *fds)
 {
-    allocation->exists = true;
+    struct hgd_allocation *allocation = piece->allocation;
     if (allocation->is_placed && fds->n > 0) {
-        allocation->fd = fds->fd[0];
+        piece->fd = fds->fd[0];
         fds->fd[0] = -1;
     }
-    allocation->address = allocation->is_placed ? allocation->taken.address : response->address;
+    allocation->is_in_worker |= piece->fd < 0;
+    hgd_allocation_set_state(piece, HGD_PIECE_RESIDENT);
+    allocation->exists = piece == &allocation->pieces[allocation->n_pieces - 1];
+    if (allocation->exists)
+        allocation->address = allocation->is_placed ? allocation->taken.address : response->address;
 }
 
-static struct hgd_residence *residence_in(const struct hgd_allocation *allocation,
-                                          const struct hgd_worker_process *worker)
-{
-    struct hgd_residence *residence = LIST_FIRST(&allocation->residences);
-    while (residence && residence->worker != worker)
-        residence = LIST_NEXT(residence, link);
-    return residence;
-}
-
-bool hgd_allocation_prepare_map(struct hgd_allocation *allocation,
+bool hgd_allocation_prepare_map(struct hgd_allocation *allocation, size_t index,
                                 struct hgd_worker_process *worker, uint64_t client, uint32_t device,
                                 struct hgd_range range, struct hgd_worker_request *request)
 {
-    if (!residence_in(allocation, worker)) {
-        struct hgd_residence *residence = malloc(sizeof *residence);
-        if (!residence)
-            return false;
-        *residence = (struct hgd_residence){ .allocation = allocation, .worker = worker };
-        LIST_INSERT_HEAD(&allocation->residences, residence, link);
-    }
+    struct hgd_piece *piece = &allocation->pieces[index];
+    if (!hgd_piece_add_residence(piece, worker))
+        return false;
+    uint64_t start = index * allocation->pieces->n_bytes;
     Hgd__Map *map = hgd_worker_request_init(request, HGD__WORKER_REQUEST__KIND_MAP, client)->map;
-    map->memory = allocation->id;
+    map->memory = piece->id;
     map->device = allocation->is_host ? device : allocation->device;
-    map->n_bytes = allocation->n_bytes;
+    map->n_bytes = piece->n_bytes;
     map->host = allocation->is_host;
-    map->address = range.address;
-    map->n_mapped_bytes = range.n_bytes;
+    map->address = range.address ? range.address + start : 0;
+    map->n_mapped_bytes = HGD_MIN(range.n_bytes - start, piece->n_bytes);
     map->offset = allocation->offset;
-    map->is_new = !allocation->exists;
+    map->is_new = piece->state == HGD_PIECE_NEW;
+    /* With the later pieces, so that none is made unless all fit. */
     if (map->is_new && !map->host)
-        map->n_headroom_bytes = hgd_spare_worker_headroom(allocation->device);
-    request->fds = (struct hgd_fds){ { allocation->fd }, allocation->fd >= 0 };
+        map->n_headroom_bytes = hgd_spare_worker_headroom(allocation->device) +
+                                (allocation->n_bytes - start - piece->n_bytes);
+    request->fds = (struct hgd_fds){ { piece->fd }, piece->fd >= 0 };
     return true;
+}
+
+bool hgd_allocation_is_resident(const struct hgd_allocation *allocation)
+{
+    for (size_t i = 0; i < allocation->n_pieces; i++)
+        if (allocation->pieces[i].state > HGD_PIECE_RESIDENT)
+            return false;
+    return true;
+}
+
+void hgd_allocation_set_device(struct hgd_allocation *allocation, uint32_t device)
+{
+    count_swapped(allocation, -allocation->n_bytes);
+    allocation->device = device;
+    count_swapped(allocation, allocation->n_bytes);
+    for (size_t i = 0; i < allocation->n_pieces; i++)
+        hgd_allocation_set_state(&allocation->pieces[i], HGD_PIECE_SWAPPED);
+    hgd_charge_move(&allocation->charge, &allocation->tenant->devices[device].n_bytes);
+    hgd_program_charge_move(&allocation->own_charge, device);
 }
 
 bool hgd_allocation_can_move(const struct hgd_allocation *allocation)
 {
     return !allocation->exists ||
-           (allocation->fd >= 0 && allocation->address == allocation->taken.address);
+           (!allocation->is_in_worker && allocation->address == allocation->taken.address);
 }
 
 bool hgd_allocation_is_within_reach(const struct hgd_allocation *allocation,
                                     const struct hgd_worker_process *worker)
 {
-    return hgd_allocation_can_move(allocation) || residence_in(allocation, worker);
+    return hgd_allocation_can_move(allocation) || hgd_piece_resides_in(allocation->pieces, worker);
 }
 
 bool hgd_allocation_share(struct hgd_allocation *allocation)
@@ -267,10 +309,10 @@ static uint64_t total(bool is_host, uint32_t device)
 {
     uint64_t n_bytes = 0;
     const struct hgd_allocation *allocation;
-    LIST_FOREACH(allocation, &allocations, link)
+    LIST_FOREACH(allocation, &hgd_allocations, link)
         if (allocation->exists && allocation->is_host == is_host &&
             (is_host || allocation->device == device))
-            n_bytes += allocation->n_bytes;
+            n_bytes += allocation->n_bytes - allocation->n_swapped_bytes;
     return n_bytes;
 }
 
@@ -287,22 +329,7 @@ uint64_t hgd_allocations_on_host(void)
 void hgd_allocations_lose_worker(const struct hgd_worker_process *worker)
 {
     struct hgd_allocation *allocation;
-    LIST_FOREACH(allocation, &allocations, link) {
-        struct hgd_residence *residence = residence_in(allocation, worker);
-        if (residence && !residence->destroy.is_pending) {
-            LIST_REMOVE(residence, link);
-            free(residence);
-        }
-    }
-}
-
-bool hgd_allocations_are_being_freed(void)
-{
-    return n_spread_destroys > 0 &&
-           (!hgd_machine->unmap_waits || uv_now(uv_default_loop()) < spread_ms + PROMPT_DESTROY_MS);
-}
-
-bool hgd_allocations_await_unmapping(void)
-{
-    return n_device_destroys > 0 && hgd_machine->unmap_waits;
+    LIST_FOREACH(allocation, &hgd_allocations, link)
+        for (size_t i = 0; i < allocation->n_pieces; i++)
+            hgd_piece_lose_worker(&allocation->pieces[i], worker);
 }

@@ -1,11 +1,10 @@
-/* A piece of device or host memory. The supervisor keeps its descriptor, so that it outlives a
- * worker and several can have it; the workers do the rest. Its addresses go back to the allocator
- * only after each of them has destroyed it. */
+/* Device or host memory, as a client has asked for it. Its addresses go back to the allocator only
+ * after each worker has destroyed it. */
 #pragma once
 
 #include "daemon/supervisor/memory/address_allocator.h"
-#include "daemon/supervisor/tenant/client_info.h"
-#include "daemon/supervisor/worker/worker_process.h"
+#include "daemon/supervisor/memory/piece.h"
+#include "daemon/supervisor/tenant/program_memory.h"
 
 #include <hip/hip_runtime_api.h>
 
@@ -13,23 +12,32 @@
 
 struct hgd_allocation {
     uint64_t id;
-    LIST_HEAD(, hgd_residence) residences; /* The workers that may have it. */
     struct hgd_tenant *tenant;
     struct hgd_charge charge;
+    struct hgd_program_charge own_charge;
     struct hgd_charge leaving; /* From its last reference until each worker has destroyed it. */
     struct hgd_address_allocator *allocator;
     uint32_t device;
     uint64_t n_bytes;
     bool is_host, is_placed, is_shared, is_in_own_arena, is_event_page;
-    bool exists; /* A worker has made it. */
-    int fd;
-    uint64_t offset;        /* Of host memory, in that descriptor. */
+    bool exists;            /* A worker has made all of it. */
+    bool is_in_worker;      /* Some piece has no descriptor. */
+    uint64_t offset;        /* Of host memory, in its descriptor. */
     uint64_t address;       /* Where every client has it, or 0 if each maps it for itself. */
     struct hgd_range taken; /* Of the arena. The driver may have chosen another address. */
     uint8_t ipc_key[HGD_IPC_KEY_BYTES];
-    size_t n_refs; /* Each client's handle, and each mapping. */
+    size_t n_refs; /* Each client's handle, each mapping, and each copy to or from swap. */
+    uint64_t n_swapped_bytes;
+    /* swap/group.c's: one of the clients that have it, and the next allocation of their group. */
+    struct hgd_client *holder;
+    struct hgd_allocation *next_in_group;
     LIST_ENTRY(hgd_allocation) link;
+    size_t n_pieces, n_pieces_left;
+    struct hgd_piece pieces[]; /* All but the last are of one size. */
 };
+
+LIST_HEAD(hgd_allocation_list, hgd_allocation);
+extern struct hgd_allocation_list hgd_allocations;
 
 /* Checks `args`, charges the client's tenant, and may take a descriptor. The caller gets one
  * reference, and is to ask the worker to create the memory. */
@@ -37,17 +45,24 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
                               struct hgd_address_allocator *allocator,
                               const Hgd__CreateMemory *args, struct hgd_fds *fds,
                               struct hgd_allocation **out);
-/* Once the worker has done so. May take a descriptor. */
-void hgd_allocation_note_created(struct hgd_allocation *allocation,
-                                 const Hgd__WorkerResponse *response, struct hgd_fds *fds);
 void hgd_allocation_unref(struct hgd_allocation *allocation);
 
-/* Fills in a request for `worker` to map `range` of it for a client, making it if it does not
- * exist. With address 0, placed memory stays unmapped. A worker has no use for host memory's
- * `device` but to reach its driver, so any will do that is open. False if memory ran out. */
-bool hgd_allocation_prepare_map(struct hgd_allocation *allocation,
+/* Fills in a request for `worker` to map one piece for a client, making it if it does not exist.
+ * `range` is for the whole allocation, or its start. With address 0, placed memory stays unmapped.
+ * A worker has no use for host memory's `device` but to reach its driver, so any will do that is
+ * open. False if memory ran out. */
+bool hgd_allocation_prepare_map(struct hgd_allocation *allocation, size_t index,
                                 struct hgd_worker_process *worker, uint64_t client, uint32_t device,
                                 struct hgd_range range, struct hgd_worker_request *request);
+/* Once a worker has made a new piece. May take a descriptor. */
+void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerResponse *response,
+                                 struct hgd_fds *fds);
+/* Keeps the counts of room and of swapped memory. */
+void hgd_allocation_set_state(struct hgd_piece *piece, enum hgd_piece_state state);
+/* Whether no piece is swapped, or on its way there or back. */
+bool hgd_allocation_is_resident(const struct hgd_allocation *allocation);
+/* For one that is wholly swapped. */
+void hgd_allocation_set_device(struct hgd_allocation *allocation, uint32_t device);
 /* Whether another worker can have it at its address. */
 bool hgd_allocation_can_move(const struct hgd_allocation *allocation);
 /* Whether it can be had in that worker at all. */
@@ -65,7 +80,3 @@ uint64_t hgd_allocations_on_device(uint32_t device);
 uint64_t hgd_allocations_on_host(void);
 /* What a lost worker had lives on in its descriptors, if it has any. */
 void hgd_allocations_lose_worker(const struct hgd_worker_process *worker);
-/* Whether device memory is on its way back from several workers. One knows only of its own part. */
-bool hgd_allocations_are_being_freed(void);
-/* Whether some that has been given back is still in a worker, whose kernels have to end first. */
-bool hgd_allocations_await_unmapping(void);

@@ -170,10 +170,8 @@ void hgd_client_mapping_free(struct hgd_client_memory *memory, struct hgd_client
 static bool recharge(struct hgd_client_memory *memory, struct hgd_charge *charge, uint32_t device,
                      uint64_t n_bytes)
 {
-    hipDeviceProp_t props;
-    hgd_machine_device_props(device, &props);
     if (n_bytes > charge->amount)
-        return n_bytes <= props.totalGlobalMem &&
+        return n_bytes <= hgd_machine_device_bytes(device) &&
                hgd_quota_take(charge, memory->client, HGD_LIMIT_MEMORY, device,
                               n_bytes - charge->amount);
     if (charge->total)
@@ -219,15 +217,34 @@ bool hgd_client_memory_can_move(const struct hgd_client_memory *memory)
     for (size_t i = 0; memory->of_driver && i < hgd_machine->n_devices; i++)
         if (memory->of_driver[i].variable_room > 0)
             return false;
-    const struct hgd_range *range = NULL;
-    while ((range = hgd_ranges_next(&memory->handles, range ? range->address + 1 : 0)))
-        if (!hgd_allocation_can_move(((const struct hgd_client_handle *)range)->allocation))
-            return false;
-    while (
-        (range = hgd_ranges_next(&memory->mappings, range ? range->address + range->n_bytes : 0)))
-        if (!hgd_allocation_can_move(((const struct hgd_client_mapping *)range)->allocation))
+    HGD_EACH_HELD(allocation, memory)
+        if (!hgd_allocation_can_move(allocation))
             return false;
     return true;
+}
+
+struct hgd_allocation *hgd_client_memory_next(const struct hgd_client_memory *memory,
+                                              struct hgd_held_cursor *cursor)
+{
+    const struct hgd_range *range = hgd_ranges_next(&memory->handles, cursor->id);
+    cursor->id = range ? range->address + 1 : UINT64_MAX;
+    if (range)
+        return ((const struct hgd_client_handle *)range)->allocation;
+    while ((range = hgd_ranges_next(&memory->mappings, cursor->address))) {
+        struct hgd_allocation *allocation = ((const struct hgd_client_mapping *)range)->allocation;
+        cursor->address = range->address + range->n_bytes;
+        if (!hgd_client_handle_find(memory, allocation->id))
+            return allocation;
+    }
+    return NULL;
+}
+
+uint64_t hgd_client_memory_swapped_bytes(const struct hgd_client_memory *memory)
+{
+    uint64_t n_bytes = 0;
+    HGD_EACH_HELD(allocation, memory)
+        n_bytes += allocation->n_swapped_bytes;
+    return n_bytes;
 }
 
 void hgd_client_memory_fail_records(const struct hgd_client_memory *memory)
@@ -239,7 +256,7 @@ void hgd_client_memory_fail_records(const struct hgd_client_memory *memory)
         if (!allocation->is_event_page || !allocation->is_shared)
             continue;
         struct hgd_event_page *page =
-            mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, allocation->fd, 0);
+            mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, allocation->pieces->fd, 0);
         if (page == MAP_FAILED) {
             hgd_event_log_add(HGD_EVENT_FAULT, memory->client,
                               "those that wait for its event cannot be told of its end: %s",

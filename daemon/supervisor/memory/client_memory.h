@@ -39,6 +39,17 @@ void hgd_client_memory_fail_records(const struct hgd_client_memory *memory);
 /* Whether another worker can have all of it. */
 bool hgd_client_memory_can_move(const struct hgd_client_memory *memory);
 
+/* Its allocations: those that it has a handle of, and then for each other mapping that one's. */
+struct hgd_held_cursor {
+    uint64_t id, address;
+};
+struct hgd_allocation *hgd_client_memory_next(const struct hgd_client_memory *memory,
+                                              struct hgd_held_cursor *cursor);
+#define HGD_EACH_HELD(name, memory)                                                                \
+    for (struct hgd_held_cursor name##_at = { 0 }; name##_at.id == 0;)                             \
+        for (struct hgd_allocation * (name); ((name) = hgd_client_memory_next(memory, &name##_at));)
+uint64_t hgd_client_memory_swapped_bytes(const struct hgd_client_memory *memory);
+
 hipError_t hgd_client_memory_reserve(struct hgd_client_memory *memory, const Hgd__Reserve *args,
                                      bool is_charged, uint64_t *address);
 hipError_t hgd_client_memory_unreserve(struct hgd_client_memory *memory, uint64_t address);

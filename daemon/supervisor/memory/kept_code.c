@@ -2,6 +2,8 @@
 
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/tenant.h"
+
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,6 +56,27 @@ void hgd_kept_codes_update(struct hgd_kept_codes *codes, struct hgd_client_info 
         unref(codes->by_module[notice->module]);
         codes->by_module[notice->module] = code;
     }
+}
+
+bool hgd_kept_codes_move(struct hgd_kept_codes *codes, struct hgd_client_info *client,
+                         struct hgd_pool *pool, uint32_t device)
+{
+    for (size_t i = 0; i < codes->capacity; i++) {
+        struct hgd_kept_code *old = codes->by_module[i];
+        if (!old)
+            continue;
+        Hgd__Code message = { .device = device, .hash = { HGD_HASH_BYTES, old->hash } };
+        int fd = fcntl(old->fd, F_DUPFD_CLOEXEC, 0);
+        struct hgd_fds fds = { { fd }, fd >= 0 };
+        struct hgd_kept_code *code = find_or_add(client, pool, &message, &fds);
+        hgd_fds_close(&fds);
+        if (!code)
+            return false;
+        code->n_refs++;
+        codes->by_module[i] = code;
+        unref(old);
+    }
+    return true;
 }
 
 void hgd_kept_codes_fini(struct hgd_kept_codes *codes)

@@ -26,4 +26,7 @@ struct hgd_kept_codes {
 /* Follows a notice to keep or drop code. May take a descriptor. */
 void hgd_kept_codes_update(struct hgd_kept_codes *codes, struct hgd_client_info *client,
                            struct hgd_pool *pool, const Hgd__Notice *notice, struct hgd_fds *fds);
+/* Makes all of it that device's. After a failure, only some is. */
+bool hgd_kept_codes_move(struct hgd_kept_codes *codes, struct hgd_client_info *client,
+                         struct hgd_pool *pool, uint32_t device);
 void hgd_kept_codes_fini(struct hgd_kept_codes *codes);

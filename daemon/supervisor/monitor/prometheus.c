@@ -1,6 +1,7 @@
 #include "daemon/supervisor/monitor/prometheus.h"
 
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/tenant/tenant.h"
 #include "daemon/supervisor/worker/pool_worker.h"
 
@@ -33,10 +34,15 @@ static const struct series of_tenants[] = {
     { "refusals_total", "counter", "Requests refused by a limit.", OF_TENANT(n_refusals), WHOLE },
     { "faults_total", "counter", "Times that a client was suspected of a fault.",
       OF_TENANT(n_faults), WHOLE },
+    { "wakes_total", "counter", "Times that a client came back from being swapped out.",
+      OF_TENANT(n_wakes), WHOLE },
+    { "wake_seconds_total", "counter", "How long those waited.", OF_TENANT(wake_ns), NANOSECONDS },
 };
 
 static const struct series on_devices[] = {
     { "memory_bytes", "gauge", "Device memory held.", ON_DEVICE(n_bytes), WHOLE },
+    { "swapped_bytes", "gauge", "The part of that which is on the host.",
+      ON_DEVICE(n_swapped_bytes), WHOLE },
     { "kernels_total", "counter", "Kernels launched, in graphs too.", ON_DEVICE(stats.n_kernels),
       WHOLE },
     { "device_seconds_total", "counter", "Device time; work that runs at once splits it.",
@@ -120,6 +126,8 @@ static void write_machine(FILE *file)
         write_label(file, "name", props.name);
         write_value(file, props.totalGlobalMem, WHOLE);
     }
+    write_head(file, "swap_limit_bytes", "gauge", "The host memory that swapping may use.");
+    fprintf(file, PREFIX "swap_limit_bytes %" PRIu64 "\n", hgd_swap_limit());
     write_head(file, "workers", "gauge", "Workers that serve a pool.");
     fprintf(file, PREFIX "workers %zu\n", hgd_pool_workers_count());
     write_head(file, "worker_losses_total", "counter", "Workers that ended unasked.");

@@ -35,8 +35,12 @@ void hgd_stats_add(const struct hgd_worker_process *worker, const Hgd__WorkerRes
         client->usage.n_command_bytes += usage->n_command_bytes;
         client->usage.n_graph_launches += usage->n_graph_launches;
         client->info.tenant->n_graph_launches += usage->n_graph_launches;
-        if (usage->has_work || usage->n_commands > 0)
-            client->usage.active_ms = uv_now(uv_default_loop());
+        uint64_t now_ms = uv_now(uv_default_loop());
+        uint64_t active_ms =
+            usage->has_work ? now_ms : HGD_MIN(usage->active_ns / HGD_NS_PER_MS, now_ms);
+        /* Commands alone may be those of its journal, after a move. */
+        if (usage->has_work || usage->n_stats > 0)
+            client->usage.active_ms = HGD_MAX(client->usage.active_ms, active_ms);
         for (size_t k = 0; k < usage->n_stats; k++)
             add_work_stats(client, usage->stats[k]);
     }

@@ -3,13 +3,15 @@
 #include "daemon/supervisor/base/json.h"
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/client.h"
-#include "daemon/supervisor/memory/address_allocator.h"
-
 #include "daemon/supervisor/client/placement.h"
+#include "daemon/supervisor/memory/address_allocator.h"
+#include "daemon/supervisor/memory/room.h"
+
 #include <unistd.h>
 
 static const char *const plain_memory_losses[] = {
     "keeping memory when a worker is replaced after a fault",
+    "swapping memory to the host",
     "virtual memory management (hipMemCreate, hipMemMap)",
     "allocating in a capture or a graph without asking the daemon",
     "freeing memory without waiting for the pool's running kernels",
@@ -30,6 +32,7 @@ static json_t *describe_device(uint32_t index)
     json_object_set_new(out, "target", hgd_json_text(props.gcnArchName));
     json_object_set_new(out, "total_bytes", hgd_json_number(props.totalGlobalMem));
     json_object_set_new(out, "memory_bytes", hgd_json_number(hgd_allocations_on_device(index)));
+    json_object_set_new(out, "swapped_bytes", hgd_json_number(hgd_rooms[index].n_swapped_bytes));
     json_object_set_new(out, "memory", json_string(device->places_memory ? "placed" : "plain"));
     json_object_set_new(out, "lacks", losses);
     return out;
@@ -50,6 +53,15 @@ static json_t *describe_worker(const struct hgd_worker_process *worker)
     return out;
 }
 
+static const char *state_of(const struct hgd_client *client)
+{
+    if (client->swap.is_suspended)
+        return "suspended";
+    if (client->swap.ticket)
+        return "waiting";
+    return client->migration.phase == HGD_MIGRATION_PARKED ? "swapped" : "resident";
+}
+
 static json_t *describe_client(const struct hgd_client *client)
 {
     json_t *out = json_object();
@@ -58,7 +70,14 @@ static json_t *describe_client(const struct hgd_client *client)
     json_object_set_new(out, "program", hgd_json_text(client->info.program));
     json_object_set_new(out, "origin", hgd_json_text(client->info.origin));
     json_object_set_new(out, "tenant", hgd_json_text(client->info.tenant->name));
-    json_object_set_new(out, "worker", hgd_json_number(client->worker_pid));
+    bool is_parked = client->migration.phase == HGD_MIGRATION_PARKED;
+    json_object_set_new(out, "worker", hgd_json_number(is_parked ? 0 : client->worker_pid));
+    json_object_set_new(out, "state", json_string(state_of(client)));
+    json_object_set_new(
+        out, "swapped_bytes",
+        hgd_json_number(is_parked ? hgd_client_memory_swapped_bytes(&client->memory) : 0));
+    json_object_set_new(out, "wakes", hgd_json_number(client->swap.n_wakes));
+    json_object_set_new(out, "last_wake_ns", hgd_json_number(client->swap.wake_ns));
     json_object_set_new(out, "pool", hgd_json_text(client->pool->name));
     json_object_set_new(out, "separate", json_string(hgd_placement_describe(client)));
     json_object_set_new(out, "moves", hgd_json_number(client->migration.n_moves));
@@ -80,6 +99,7 @@ static json_t *describe_tenant(const struct hgd_tenant *tenant)
     struct hgd_tenant_device sum = { 0 };
     for (size_t i = 0; i < hgd_machine->n_devices; i++) {
         sum.n_bytes += tenant->devices[i].n_bytes;
+        sum.n_swapped_bytes += tenant->devices[i].n_swapped_bytes;
         sum.stats.n_kernels += tenant->devices[i].stats.n_kernels;
         sum.stats.device_ns += tenant->devices[i].stats.device_ns;
     }
@@ -98,6 +118,7 @@ static json_t *describe_tenant(const struct hgd_tenant *tenant)
     json_object_set_new(out, "limits", limits);
     json_object_set_new(out, "clients", hgd_json_number(tenant->used[HGD_LIMIT_CLIENTS]));
     json_object_set_new(out, "memory_bytes", hgd_json_number(sum.n_bytes));
+    json_object_set_new(out, "swapped_bytes", hgd_json_number(sum.n_swapped_bytes));
     json_object_set_new(out, "host_bytes", hgd_json_number(tenant->used[HGD_LIMIT_PINNED]));
     json_object_set_new(out, "handles", hgd_json_number(tenant->used[HGD_LIMIT_HANDLES]));
     json_object_set_new(out, "graph_launches", hgd_json_number(tenant->n_graph_launches));
@@ -148,6 +169,8 @@ json_t *hgd_status_describe(const struct hgd_caller *caller, json_t *gateway, js
     json_object_set_new(out, "backend", hgd_json_text(hgd_machine->backend));
     json_object_set_new(out, "rocm_library", hgd_json_text(hgd_machine->rocm_library));
     json_object_set_new(out, "host_bytes", hgd_json_number(hgd_allocations_on_host()));
+    json_object_set_new(out, "swap_bytes", hgd_json_number(hgd_n_swap_bytes));
+    json_object_set_new(out, "swap_limit_bytes", hgd_json_number(hgd_swap_limit()));
     json_object_set_new(out, "address_bytes", hgd_json_number(hgd_address_allocator_bytes_taken()));
     json_object_set_new(out, "gateway", gateway);
     json_object_set_new(out, "metrics", metrics);

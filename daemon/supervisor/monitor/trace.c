@@ -6,6 +6,7 @@
 #define LEASE_MS 1000
 
 static bool wants_trace;
+static uint64_t traced_until_ms;
 static json_t *spans;
 static uint64_t n_spans_dropped;
 
@@ -34,9 +35,18 @@ void hgd_trace_add(const struct hgd_worker_process *worker, const Hgd__WorkerRes
     }
 }
 
+void hgd_trace_add_wake(const struct hgd_client *client, uint64_t start_ns, uint64_t duration_ns)
+{
+    if (uv_now(uv_default_loop()) >= traced_until_ms)
+        return;
+    add_span(client, &(Hgd__Span){ .start_ns = start_ns, .duration_ns = duration_ns });
+    json_object_set_new(json_array_get(spans, json_array_size(spans) - 1), "wakes", json_true());
+}
+
 void hgd_trace_renew(void)
 {
     wants_trace = true;
+    traced_until_ms = uv_now(uv_default_loop()) + LEASE_MS;
 }
 
 uint32_t hgd_trace_take_lease_ms(void)

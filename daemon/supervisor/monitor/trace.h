@@ -14,3 +14,7 @@ uint32_t hgd_trace_take_lease_ms(void);
 void hgd_trace_add(const struct hgd_worker_process *worker, const Hgd__WorkerResponse *response);
 /* Hands over all that has been added since the last call. */
 json_t *hgd_trace_take(void);
+
+struct hgd_client;
+/* The time for which a client waited for its memory to come back. */
+void hgd_trace_add_wake(const struct hgd_client *client, uint64_t start_ns, uint64_t duration_ns);

@@ -3,6 +3,8 @@
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/migration.h"
 #include "daemon/supervisor/client/placement.h"
+#include "daemon/supervisor/memory/room.h"
+#include "daemon/supervisor/swap/admission.h"
 #include "daemon/supervisor/worker/pool_worker.h"
 #include "daemon/supervisor/worker/spare_worker.h"
 
@@ -67,29 +69,51 @@ void hgd_request_open_device_first(struct hgd_client *client, uint32_t device)
     open_device(client, device, on_opened_first);
 }
 
+static void answer_free_bytes(struct hgd_client *client, uint32_t device, hipError_t err,
+                              uint64_t n_free)
+{
+    Hgd__Response answer = HGD__RESPONSE__INIT;
+    answer.error = err;
+    answer.n_total_bytes =
+        HGD_MIN(hgd_machine_device_bytes(device), hgd_program_memory_limit(&client->info));
+    answer.n_bytes = HGD_MIN(n_free, hgd_program_memory_left(&client->info, device));
+    hgd_client_respond(client, &answer, NULL);
+}
+
+/* What it has swapped itself is not free. */
+static uint64_t count_free(const struct hgd_client *client, uint32_t device)
+{
+    int64_t n_free = hgd_room_free(device);
+    if (!client->worker) {
+        HGD_EACH_HELD(allocation, &client->memory)
+            n_free -= allocation->device == device ? (int64_t)allocation->n_swapped_bytes : 0;
+    }
+    return (uint64_t)HGD_MAX(n_free, 0);
+}
+
 static void on_free_bytes(struct hgd_client *client, const Hgd__WorkerResponse *response,
                           struct hgd_fds *fds)
 {
     (void)fds;
     uint32_t device = client->worker_request.message.free_bytes;
-    uint64_t quota = client->info.tenant->policy.limits[HGD_LIMIT_MEMORY];
-    uint64_t n_used = client->info.tenant->devices[device].n_bytes;
-    hipDeviceProp_t props;
-    hgd_machine_device_props(device, &props);
-    Hgd__Response answer = HGD__RESPONSE__INIT;
-    answer.error = response->error;
-    answer.n_total_bytes = HGD_MIN(props.totalGlobalMem, quota);
     uint64_t n_free =
         response->n_bytes - HGD_MIN(response->n_bytes, hgd_spare_worker_headroom(device));
-    answer.n_bytes = HGD_MIN(n_free, quota - HGD_MIN(n_used, quota));
-    hgd_client_respond(client, &answer, NULL);
+    if (!response->error)
+        hgd_room_measure(device, response->n_bytes);
+    answer_free_bytes(client, device, response->error,
+                      hgd_machine->is_native ? HGD_MIN(n_free, count_free(client, device))
+                                             : n_free);
 }
 
 hipError_t hgd_request_free_bytes(struct hgd_client *client, uint32_t device)
 {
     if (!hgd_client_has_device(client, device))
         return hipErrorInvalidDevice;
-    if (hgd_allocations_are_being_freed() && hgd_client_retry_when_freed(client))
+    if (!client->worker) {
+        answer_free_bytes(client, device, hipSuccess, count_free(client, device));
+        return hipSuccess;
+    }
+    if (hgd_pieces_are_being_freed() && hgd_client_retry_when_freed(client))
         return hipSuccess;
     hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND_FREE_BYTES)->free_bytes = device;
     hgd_client_ask_worker(client, on_free_bytes);
@@ -145,6 +169,10 @@ hipError_t hgd_request_variable_room(struct hgd_client *client, const Hgd__Devic
                          : hipErrorInvalidDevice;
     if (err || !is_alone)
         return err;
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
+        if (is_open(client, device) &&
+            (client->info.refusal = hgd_admission_check(client, device, 0, true)))
+            return hipErrorOutOfMemory;
     struct hgd_client_memory *memory = &client->memory;
     client->former_bytes = memory->of_driver ? memory->of_driver[args->device].variable_room : 0;
     err = hgd_client_memory_charge_variables(memory, args);

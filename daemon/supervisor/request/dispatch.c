@@ -5,6 +5,7 @@
 #include "daemon/supervisor/request/handshake.h"
 #include "daemon/supervisor/request/ipc.h"
 #include "daemon/supervisor/request/memory.h"
+#include "daemon/supervisor/swap/scheduler.h"
 
 static hipError_t call_handler(struct hgd_client *client, const Hgd__Request *request,
                                struct hgd_fds *fds)
@@ -47,14 +48,59 @@ static hipError_t call_handler(struct hgd_client *client, const Hgd__Request *re
     }
 }
 
-void hgd_request_dispatch(struct hgd_client *client, const Hgd__Request *request,
-                          struct hgd_fds *fds)
+/* Code is named as in the client's commands, by its own ordinals. */
+static uint32_t *device_named(Hgd__Request *request)
+{
+    switch (request->kind_case) {
+    case HGD__REQUEST__KIND_OPEN_DEVICE:
+        return &request->open_device;
+    case HGD__REQUEST__KIND_FREE_BYTES:
+        return &request->free_bytes;
+    case HGD__REQUEST__KIND_VARIABLE_ROOM:
+        return &request->variable_room->device;
+    case HGD__REQUEST__KIND_SET_STACK:
+        return &request->set_stack->device;
+    case HGD__REQUEST__KIND_CREATE_MEMORY:
+        return &request->create_memory->device;
+    default:
+        return NULL;
+    }
+}
+
+/* The rest are answered without waking a parked client, or else see to that themselves. */
+static bool needs_worker(const Hgd__Request *request)
+{
+    switch (request->kind_case) {
+    case HGD__REQUEST__KIND_CREATE_MEMORY:
+        return request->create_memory->host;
+    case HGD__REQUEST__KIND_FREE_BYTES:
+    case HGD__REQUEST__KIND_RESERVE:
+    case HGD__REQUEST__KIND_UNRESERVE:
+    case HGD__REQUEST__KIND_UNMAP_MEMORY:
+    case HGD__REQUEST__KIND_RELEASE_MEMORY:
+    case HGD__REQUEST__KIND_SHARE_MEMORY:
+    case HGD__REQUEST__KIND_EXPORT_MEMORY:
+        return false;
+    default:
+        return true;
+    }
+}
+
+void hgd_request_dispatch(struct hgd_client *client, Hgd__Request *request, struct hgd_fds *fds)
 {
     if (client->worker_request.is_pending) {
         hgd_client_disconnect(client, "it sent a request before its last was answered");
     } else if ((request->kind_case == HGD__REQUEST__KIND_HELLO) == client->is_admitted) {
         hgd_client_disconnect(client, "its first request, and no other, must be a hello");
+    } else if (client->migration.phase == HGD_MIGRATION_PARKED && needs_worker(request)) {
+        hgd_swap_wake(client);
+        hgd_client_retry(client);
     } else {
+        uint32_t *device = device_named(request);
+        if (device && *device < HGD_MAX_DEVICES)
+            *device = client->ordinals[*device];
+        if (request->kind_case != HGD__REQUEST__KIND_FREE_BYTES)
+            client->usage.active_ms = uv_now(uv_default_loop());
         client->info.refusal = NULL;
         hipError_t err = call_handler(client, request, fds);
         if (err)

@@ -5,5 +5,4 @@
 #include "daemon/supervisor/client/client.h"
 
 /* An hgd_client_serve_fn. */
-void hgd_request_dispatch(struct hgd_client *client, const Hgd__Request *request,
-                          struct hgd_fds *fds);
+void hgd_request_dispatch(struct hgd_client *client, Hgd__Request *request, struct hgd_fds *fds);

@@ -35,8 +35,8 @@ static Hgd__Device *show(const struct hgd_client *client, uint32_t ordinal,
     out->message = *hgd_machine->devices[ordinal];
     hgd_machine_device_props(ordinal, &out->props);
     out->message.capacity_bytes = out->props.totalGlobalMem;
-    uint64_t quota = client->info.tenant->policy.limits[HGD_LIMIT_MEMORY];
-    out->props.totalGlobalMem = HGD_MIN(out->props.totalGlobalMem, quota);
+    out->props.totalGlobalMem =
+        HGD_MIN(out->props.totalGlobalMem, hgd_program_memory_limit(&client->info));
     out->message.props = (ProtobufCBinaryData){ sizeof out->props, (uint8_t *)&out->props };
     out->message.ordinal = ordinal;
     return &out->message;
@@ -126,7 +126,8 @@ static const char *admit(struct hgd_client *client, const Hgd__Hello *hello)
     if (!hgd_quota_take(&client->charge, &client->info, HGD_LIMIT_CLIENTS, 0, 1) ||
         !hgd_descriptors_afford(&client->info, HGD_LIMIT_CLIENTS, 0))
         return client->info.refusal;
-    const char *why = find_place(client, hello);
+    const char *why =
+        hgd_program_memory_init(&client->info) ? find_place(client, hello) : NO_RESOURCES;
     if (why)
         return why;
     client->devices = hgd_tenant_devices(client->info.tenant);
@@ -162,6 +163,14 @@ void hgd_request_hello(struct hgd_client *client, const Hgd__Hello *hello)
         refuse(client, hipErrorInvalidValue, reason);
         return;
     }
+    Hgd__ProgramLimits *limits = &client->info.limits;
+    hgd__program_limits__init(limits);
+    if (hello->limits) {
+        limits->memory = hello->limits->memory;
+        limits->weight = HGD_MIN(hello->limits->weight, (uint32_t)HGD_MAX_WEIGHT);
+        limits->priority = (hello->limits->priority > 0) - (hello->limits->priority < 0);
+    }
+    client->swap.turn_ms = uv_now(uv_default_loop());
     const char *why = admit(client, hello);
     if (why)
         refuse(client, hipErrorOutOfMemory, why);

@@ -1,8 +1,11 @@
 #include "daemon/supervisor/request/ipc.h"
 
+#include "daemon/supervisor/client/map_request.h"
 #include "daemon/supervisor/memory/export.h"
 #include "daemon/supervisor/request/device.h"
 #include "daemon/supervisor/request/memory.h"
+#include "daemon/supervisor/swap/admission.h"
+#include "daemon/supervisor/swap/scheduler.h"
 
 hipError_t hgd_request_share_memory(struct hgd_client *client, uint64_t id)
 {
@@ -36,13 +39,23 @@ static void on_mapped(struct hgd_client *client, const Hgd__WorkerResponse *resp
 {
     (void)fds;
     struct hgd_client_handle *handle =
-        hgd_client_handle_find(&client->memory, client->worker_request.map.memory);
-    if (response->error || response->address != handle->allocation->address) {
+        hgd_client_handle_find(&client->memory, client->map.allocation->id);
+    if (response->error) {
         hgd_client_handle_free(&client->memory, handle);
-        hgd_client_finish(client, response->error ?: hipErrorMapFailed, response->reason);
+        hgd_client_finish(client, response->error, response->reason);
     } else {
         hgd_request_answer_with(client, handle->allocation, handle->allocation->is_host);
     }
+}
+
+/* Those who share memory have to fit on the device together. */
+static bool can_join(struct hgd_client *client, const struct hgd_allocation *allocation)
+{
+    client->swap.wanted_allocation = allocation->id;
+    bool can = hgd_allocation_is_resident(allocation) &&
+               !hgd_admission_check(client, allocation->device, 0, false);
+    client->swap.wanted_allocation = 0;
+    return can;
 }
 
 hipError_t hgd_request_open_memory(struct hgd_client *client, ProtobufCBinaryData key)
@@ -62,9 +75,13 @@ hipError_t hgd_request_open_memory(struct hgd_client *client, ProtobufCBinaryDat
         hgd_request_open_device_first(client, allocation->device);
         return hipSuccess;
     }
+    if (!allocation->is_host && !can_join(client, allocation)) {
+        hgd_swap_fetch(client, allocation);
+        return hipSuccess;
+    }
 
     struct hgd_range range = { allocation->address, allocation->n_bytes };
-    if (range.address && !hgd_client_prepare_map(client, allocation, range))
+    if (range.address && !hgd_map_request_prepare(client, allocation, range))
         return hipErrorOutOfMemory;
     hipError_t err = hgd_client_handle_add(&client->memory, allocation);
     if (!err && range.address)

@@ -1,5 +1,10 @@
 #include "daemon/supervisor/request/memory.h"
 
+#include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/map_request.h"
+#include "daemon/supervisor/memory/room.h"
+#include "daemon/supervisor/swap/admission.h"
+#include "daemon/supervisor/swap/scheduler.h"
 #include "daemon/supervisor/tenant/quota.h"
 #include "daemon/supervisor/tenant/tenant.h"
 
@@ -27,37 +32,53 @@ void hgd_request_answer_with(struct hgd_client *client, const struct hgd_allocat
     answer.memory = allocation->id;
     answer.address = allocation->address;
     answer.n_bytes = allocation->n_bytes;
-    answer.device = allocation->device;
+    answer.device = hgd_client_ordinal(client, allocation->device);
     answer.host = allocation->is_host;
-    hgd_client_respond(client, &answer, &(struct hgd_fds){ { allocation->fd }, with_fd });
+    hgd_client_respond(client, &answer, &(struct hgd_fds){ { allocation->pieces->fd }, with_fd });
+}
+
+/* Memory that is on its way back is sooner had than another client's. */
+static void lack_room(struct hgd_client *client, uint32_t device, uint64_t n_bytes)
+{
+    if (!hgd_memory_is_coming_back() || !hgd_client_retry_when_freed(client))
+        hgd_swap_make_room(client, device, n_bytes);
 }
 
 static void finish_create(struct hgd_client *client, const Hgd__WorkerResponse *response,
-                          struct hgd_fds *fds, bool with_fd)
+                          bool with_fd)
 {
-    struct hgd_client_handle *handle =
-        hgd_client_handle_find(&client->memory, client->worker_request.map.memory);
-    if (response->error) {
-        hgd_client_handle_free(&client->memory, handle);
-        hgd_client_finish(client, response->error, response->reason);
+    const struct hgd_allocation *allocation = client->map.allocation;
+    struct hgd_client_handle *handle = hgd_client_handle_find(&client->memory, allocation->id);
+    if (!response->error) {
+        client->swap.n_shortfalls = 0;
+        hgd_client_handle_count(&client->memory, handle);
+        hgd_request_answer_with(client, allocation, with_fd);
         return;
     }
-    hgd_allocation_note_created(handle->allocation, response, fds);
-    hgd_client_handle_count(&client->memory, handle);
-    hgd_request_answer_with(client, handle->allocation, with_fd);
+    uint32_t device = allocation->device;
+    uint64_t n_bytes = allocation->n_bytes;
+    bool is_full = response->error == hipErrorOutOfMemory && allocation->is_placed &&
+                   !client->worker->is_lost && client->socket >= 0;
+    hgd_client_handle_free(&client->memory, handle);
+    if (is_full)
+        lack_room(client, device, n_bytes);
+    else
+        hgd_client_finish(client, response->error, response->reason);
 }
 
 static void on_created(struct hgd_client *client, const Hgd__WorkerResponse *response,
                        struct hgd_fds *fds)
 {
-    finish_create(client, response, fds, client->worker_request.map.host);
+    (void)fds;
+    finish_create(client, response, client->map.allocation->is_host);
 }
 
 /* The client has sent the descriptor, so it needs none back. */
 static void on_imported(struct hgd_client *client, const Hgd__WorkerResponse *response,
                         struct hgd_fds *fds)
 {
-    finish_create(client, response, fds, false);
+    (void)fds;
+    finish_create(client, response, false);
 }
 
 /* Freed memory no longer counts against the limit, so it has a bound of the same size. */
@@ -66,11 +87,34 @@ static bool has_too_much_leaving(const struct hgd_tenant *tenant, uint32_t devic
     return tenant->devices[device].n_leaving_bytes > tenant->policy.limits[HGD_LIMIT_MEMORY];
 }
 
+/* Otherwise it drops the allocation, and sees to the answer. */
+static bool can_create(struct hgd_client *client, struct hgd_allocation *allocation)
+{
+    uint32_t device = allocation->device;
+    uint64_t n_bytes = allocation->n_bytes;
+    /* As yet it counts as coming. A worker of the CPU device knows only of its own memory. */
+    hgd_rooms[device].n_coming_bytes -= n_bytes;
+    bool can = (!hgd_machine->is_native || (int64_t)n_bytes <= hgd_room_free(device)) &&
+               !hgd_admission_check(client, device, n_bytes, false);
+    hgd_rooms[device].n_coming_bytes += n_bytes;
+    if (!can) {
+        hgd_allocation_unref(allocation);
+        lack_room(client, device, n_bytes);
+    }
+    return can;
+}
+
 hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__CreateMemory *args,
                                      struct hgd_fds *fds)
 {
     if (args->device >= HGD_MAX_DEVICES || !(client->devices_opened >> args->device & 1))
         return hipErrorInvalidDevice;
+    if (!client->worker) {
+        hgd_swap_wake_with_room(client, args->device, args->n_bytes);
+        return hipSuccess;
+    }
+    if (!args->host)
+        client->swap.promised_until_ms = 0;
     if (!args->host && has_too_much_leaving(client->info.tenant, args->device)) {
         if (hgd_client_retry_when_freed(client))
             return hipSuccess;
@@ -84,8 +128,10 @@ hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__Creat
         hgd_allocation_new(&client->info, client->memory.allocator, args, fds, &allocation);
     if (err)
         return err;
+    if (allocation->is_placed && !can_create(client, allocation))
+        return hipSuccess;
     struct hgd_range range = { allocation->taken.address, allocation->n_bytes };
-    err = hgd_client_prepare_map(client, allocation, range)
+    err = hgd_map_request_prepare(client, allocation, range)
               ? hgd_client_handle_add(&client->memory, allocation)
               : hipErrorOutOfMemory;
     if (!err)
@@ -94,9 +140,10 @@ hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__Creat
     return err;
 }
 
-static void free_mapping_at(struct hgd_client *client, uint64_t address)
+static void free_mapping(struct hgd_client *client)
 {
-    hgd_client_mapping_free(&client->memory, hgd_client_mapping_find(&client->memory, address));
+    hgd_client_mapping_free(&client->memory,
+                            hgd_client_mapping_find(&client->memory, client->map.range.address));
 }
 
 static void on_mapped(struct hgd_client *client, const Hgd__WorkerResponse *response,
@@ -104,7 +151,7 @@ static void on_mapped(struct hgd_client *client, const Hgd__WorkerResponse *resp
 {
     (void)fds;
     if (response->error)
-        free_mapping_at(client, client->worker_request.map.address);
+        free_mapping(client);
     hgd_client_finish(client, response->error, response->reason);
 }
 
@@ -114,7 +161,7 @@ hipError_t hgd_request_map_memory(struct hgd_client *client, const Hgd__MapMemor
     hipError_t err = hgd_client_mapping_add(&client->memory, args, &mapping);
     if (err)
         return err;
-    if (!hgd_client_prepare_map(client, mapping->allocation, mapping->range)) {
+    if (!hgd_map_request_prepare(client, mapping->allocation, mapping->range)) {
         hgd_client_mapping_free(&client->memory, mapping);
         return hipErrorOutOfMemory;
     }
@@ -122,21 +169,32 @@ hipError_t hgd_request_map_memory(struct hgd_client *client, const Hgd__MapMemor
     return hipSuccess;
 }
 
+/* A parked client has nothing mapped. */
+static void unmap(struct hgd_client *client, struct hgd_allocation *allocation,
+                  struct hgd_range range, hgd_client_done_fn *done)
+{
+    hgd_map_request_prepare_unmap(client, allocation, range);
+    if (client->worker && range.address)
+        hgd_client_ask_worker(client, done);
+    else
+        done(client, &(Hgd__WorkerResponse)HGD__WORKER_RESPONSE__INIT, NULL);
+}
+
 static void on_unmapped(struct hgd_client *client, const Hgd__WorkerResponse *response,
                         struct hgd_fds *fds)
 {
     (void)fds;
     if (!response->error)
-        free_mapping_at(client, client->worker_request.message.unmap);
+        free_mapping(client);
     hgd_client_finish(client, response->error, response->reason);
 }
 
 hipError_t hgd_request_unmap_memory(struct hgd_client *client, uint64_t address)
 {
-    if (!hgd_client_mapping_find(&client->memory, address))
+    const struct hgd_client_mapping *mapping = hgd_client_mapping_find(&client->memory, address);
+    if (!mapping)
         return hipErrorInvalidValue;
-    hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND_UNMAP)->unmap = address;
-    hgd_client_ask_worker(client, on_unmapped);
+    unmap(client, mapping->allocation, mapping->range, on_unmapped);
     return hipSuccess;
 }
 
@@ -146,7 +204,7 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
     (void)fds;
     if (!response->error)
         hgd_client_handle_free(&client->memory,
-                               hgd_client_handle_find(&client->memory, client->releasing));
+                               hgd_client_handle_find(&client->memory, client->map.allocation->id));
     hgd_client_finish(client, response->error, response->reason);
 }
 
@@ -155,14 +213,8 @@ hipError_t hgd_request_release_memory(struct hgd_client *client, uint64_t id)
     struct hgd_client_handle *handle = hgd_client_handle_find(&client->memory, id);
     if (!handle)
         return hipErrorInvalidValue;
-    if (handle->allocation->address) {
-        client->releasing = id;
-        hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND_UNMAP)->unmap =
-            handle->allocation->address;
-        hgd_client_ask_worker(client, on_released);
-    } else {
-        hgd_client_handle_free(&client->memory, handle);
-        hgd_client_finish(client, hipSuccess, NULL);
-    }
+    struct hgd_allocation *allocation = handle->allocation;
+    unmap(client, allocation, (struct hgd_range){ allocation->address, allocation->n_bytes },
+          on_released);
     return hipSuccess;
 }

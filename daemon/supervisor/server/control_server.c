@@ -7,6 +7,7 @@
 #include "daemon/supervisor/server/exchange.h"
 #include "daemon/supervisor/server/gateway_process.h"
 #include "daemon/supervisor/server/metrics_server.h"
+#include "daemon/supervisor/swap/suspend.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "proto/control.h"
 
@@ -88,6 +89,30 @@ static void serve_evict(struct hgd_exchange *exchange, const json_t *request)
     answer(exchange, json_pack("{si}", "evicted", n_evicted));
 }
 
+static void serve_swap(struct hgd_exchange *exchange, const json_t *request)
+{
+    struct hgd_client *client;
+    TAILQ_FOREACH(client, &hgd_clients, link)
+        if (client->is_admitted && client->socket >= 0 && is_meant(client, request) &&
+            hgd_caller_may_see(&exchange->caller, client->info.tenant))
+            break;
+    const json_t *device = json_object_get(request, "device");
+    uint32_t ordinal =
+        device ? (uint32_t)HGD_MIN((uint64_t)json_integer_value(device), HGD_MAX_DEVICES)
+               : HGD_SAME_DEVICE;
+    bool is_done = false;
+    const char *why = "there is no such client";
+    if (client &&
+        strcmp(json_string_value(json_object_get(request, "command")), HGD_CONTROL_SUSPEND) == 0)
+        why = hgd_suspend(client, &is_done);
+    else if (client)
+        why = hgd_resume(client, ordinal, &is_done);
+    if (why)
+        refuse(exchange, json_string(why));
+    else
+        answer(exchange, json_pack("{sb}", "done", is_done));
+}
+
 static void dispatch(struct hgd_exchange *exchange, const json_t *request)
 {
     static const struct {
@@ -97,7 +122,8 @@ static void dispatch(struct hgd_exchange *exchange, const json_t *request)
     } commands[] = {
         { HGD_CONTROL_STATUS, serve_status, false }, { HGD_CONTROL_EVENTS, serve_events, false },
         { HGD_CONTROL_EVICT, serve_evict, true },    { HGD_CONTROL_TRACE, serve_trace, true },
-        { HGD_CONTROL_RELOAD, serve_reload, true },
+        { HGD_CONTROL_RELOAD, serve_reload, true },  { HGD_CONTROL_SUSPEND, serve_swap, false },
+        { HGD_CONTROL_RESUME, serve_swap, false },
     };
     const char *name = json_string_value(json_object_get(request, "command")) ?: "";
     size_t i = 0;

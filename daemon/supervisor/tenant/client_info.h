@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/supervisor/tenant/tenant.h"
+#include "proto/request.pb-c.h"
 
 struct hgd_client_info {
     uint64_t id;
@@ -10,7 +11,9 @@ struct hgd_client_info {
     char origin[80]; /* which has an address instead, and no tenant before its hello. */
     char program[256];
     struct hgd_tenant *tenant;
-    bool has_own_arena; /* Its addresses may be other clients' too. */
+    Hgd__ProgramLimits limits;
+    struct hgd_program_memory *own_memory; /* NULL unless it has a limit on that. */
+    bool has_own_arena;                    /* Its addresses may be other clients' too. */
 
     bool has_reached[HGD_LIMIT_COUNT];
     /* Why the request in hand is refused, if a limit is the cause; otherwise NULL. */

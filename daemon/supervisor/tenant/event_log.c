@@ -24,6 +24,7 @@ static const struct {
     [HGD_EVENT_FAULT] = { "fault", LOG_ERR },
     [HGD_EVENT_WORKER] = { "worker", LOG_WARNING },
     [HGD_EVENT_RELOAD] = { "reload", LOG_NOTICE },
+    [HGD_EVENT_SWAP] = { "swap", LOG_INFO },
 };
 
 static struct event {

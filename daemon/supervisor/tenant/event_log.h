@@ -15,6 +15,7 @@ enum hgd_event_kind {
     HGD_EVENT_FAULT,
     HGD_EVENT_WORKER,
     HGD_EVENT_RELOAD,
+    HGD_EVENT_SWAP,
 };
 
 /* `client` may be NULL. */

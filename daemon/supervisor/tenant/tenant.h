@@ -12,9 +12,9 @@
 
 /* What a tenant uses of one device. */
 struct hgd_tenant_device {
-    uint64_t n_leaving_bytes; /* Freed, but mapped until some kernels have ended. */
-    uint64_t n_bytes;
-    size_t n_clients; /* That have the device open, or have no other. */
+    uint64_t n_leaving_bytes;          /* Freed, but mapped until some kernels have ended. */
+    uint64_t n_bytes, n_swapped_bytes; /* The first includes the second. */
+    size_t n_clients;                  /* That have the device open, or have no other. */
     struct hgd_work_stats stats;
 };
 
@@ -30,7 +30,7 @@ struct hgd_tenant {
     uint64_t n_connections;         /* Those that are being refused or let go included. */
     uint64_t n_descriptors;         /* Of its allocations and code. */
     struct hgd_log_budget log_budget;
-    uint64_t n_graph_launches, n_refusals, n_faults;
+    uint64_t n_graph_launches, n_refusals, n_faults, n_wakes, wake_ns;
     struct hgd_tenant_device devices[]; /* One for each of the machine's. */
 };
 

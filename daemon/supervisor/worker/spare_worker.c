@@ -3,9 +3,7 @@
 #include "daemon/supervisor/base/machine.h"
 
 #define DELAY_MS 250
-/* What a GPU's driver takes for a context, and for the code, graphs and page tables of clients that
- * arrive in it. */
-#define CONTEXT_BYTES (640 * HGD_MIB)
+/* For the code, graphs and page tables of clients that arrive in a context. */
 #define ARRIVAL_BYTES (128 * HGD_MIB)
 
 static uv_timer_t timer;
@@ -92,8 +90,8 @@ uint64_t hgd_spare_worker_headroom(uint32_t device)
 {
     if (hgd_machine->is_native || !hgd_machine->devices[device]->places_memory)
         return 0;
-    return ARRIVAL_BYTES + CONTEXT_BYTES * ((missing_devices(false) >> device & 1) +
-                                            (missing_devices(true) >> device & 1));
+    return ARRIVAL_BYTES + HGD_CONTEXT_BYTES * ((missing_devices(false) >> device & 1) +
+                                                (missing_devices(true) >> device & 1));
 }
 
 bool hgd_spare_worker_is_coming(void)

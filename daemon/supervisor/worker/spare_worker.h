@@ -5,6 +5,9 @@
 
 #include "daemon/supervisor/worker/worker_process.h"
 
+/* What a GPU's driver takes for one. */
+#define HGD_CONTEXT_BYTES (640 * HGD_MIB)
+
 /* The worker of that kind that no pool has yet, or NULL. */
 struct hgd_worker_process *hgd_spare_worker_find(bool side_by_side);
 /* Starts it even if the settings want no spare. */

@@ -39,7 +39,7 @@ struct hgd_worker_process {
     /* The client layer's. */
     uint64_t owner;   /* The one client that it is for, or 0. It ends with that client's stay. */
     bool is_draining; /* It is about to be killed. */
-    struct hgd_worker_request recheck;
+    struct hgd_worker_request recheck, opening;
     struct hgd_worker_survey {
         size_t n_clients;
         unsigned separations; /* A bit for each that its clients have. */

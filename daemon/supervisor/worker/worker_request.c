@@ -13,6 +13,8 @@ Hgd__WorkerRequest *hgd_worker_request_init(struct hgd_worker_request *request,
         hgd__map__init(request->message.map = &request->map);
     else if (kind == HGD__WORKER_REQUEST__KIND_ADD_CODE)
         hgd__code__init(request->message.add_code = &request->code);
+    else if (kind == HGD__WORKER_REQUEST__KIND_SWAP)
+        hgd__swap__init(request->message.swap = &request->swap);
     else if (kind == HGD__WORKER_REQUEST__KIND_RESUME)
         hgd__resume__init(request->message.resume = &request->resume);
     else if (kind == HGD__WORKER_REQUEST__KIND_VARIABLE_ROOM)

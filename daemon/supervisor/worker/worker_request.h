@@ -22,6 +22,7 @@ struct hgd_worker_request {
         Hgd__Map map;
         Hgd__Code code;
         Hgd__Resume resume;
+        Hgd__Swap swap;
         Hgd__DeviceBytes device_bytes;
         struct {
             Hgd__SendCode send_code;

@@ -78,6 +78,14 @@ bool hgd_worker_client_has_work(const struct hgd_worker_client *client)
 struct hgd_device *hgd_worker_client_device(const struct hgd_worker_client *client,
                                             uint32_t ordinal)
 {
+    return ordinal < hgd_n_devices
+               ? hgd_worker_client_open_device(client, client->ordinals[ordinal])
+               : NULL;
+}
+
+struct hgd_device *hgd_worker_client_open_device(const struct hgd_worker_client *client,
+                                                 uint32_t ordinal)
+{
     return ordinal < hgd_n_devices && client->per_device[ordinal].is_open ? &hgd_devices[ordinal]
                                                                           : NULL;
 }

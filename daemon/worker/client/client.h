@@ -60,7 +60,7 @@ struct hgd_stalled_request {
 struct hgd_turn_state {
     struct hgd_task_list waiting;
     size_t n_turn_tasks; /* Device work of its turn that has yet to end. */
-    uint64_t used_ns;    /* Who has had least goes next. */
+    uint64_t used_ns;    /* Over its weight. Who has had least goes next. */
     bool is_held;        /* It is about to move. */
     bool is_queued;
     uint64_t delayed_until_ns;           /* Or 0. */
@@ -112,6 +112,7 @@ struct hgd_worker_client {
     uint32_t tenant;               /* Its row of hgd_tenant_policy. */
     struct hgd_fair_share *shares; /* These two go by ordinal. */
     struct hgd_per_device *per_device;
+    uint8_t ordinals[HGD_MAX_DEVICES]; /* The machine's, by the client's. */
     size_t n_task_bytes;
     size_t n_file_reads; /* value_wait.c's. */
 
@@ -168,7 +169,10 @@ void hgd_worker_client_lose_work(struct hgd_worker_client *client, hipError_t er
 /* Lets its work run again. Returns false if some that it has lost has yet to end. */
 bool hgd_worker_client_clear_fault(struct hgd_worker_client *client);
 
-/* NULL unless the client has opened that device. */
+/* NULL unless the client has opened that device. The first takes the machine's ordinal, as the
+ * supervisor's requests have it, and the second the client's own. */
+struct hgd_device *hgd_worker_client_open_device(const struct hgd_worker_client *client,
+                                                 uint32_t ordinal);
 struct hgd_device *hgd_worker_client_device(const struct hgd_worker_client *client,
                                             uint32_t ordinal);
 

@@ -26,6 +26,7 @@ void hgd_ring_reader_watch(struct hgd_worker_client *client)
     hgd_ring_watch(&reader->end);
     TAILQ_INSERT_TAIL(&hgd_watched_clients, client, reader.link);
     n_watched++;
+    client->shares->n_programs++;
 }
 
 void hgd_ring_reader_unwatch(struct hgd_worker_client *client)
@@ -35,6 +36,7 @@ void hgd_ring_reader_unwatch(struct hgd_worker_client *client)
     client->reader.is_watched = false;
     TAILQ_REMOVE(&hgd_watched_clients, client, reader.link);
     n_watched--;
+    client->shares->n_programs--;
 }
 
 static void on_doorbells(uv_poll_t *poll, int status, int events)

@@ -2,6 +2,7 @@
 
 #include "common/ranges.h"
 #include "common/util.h"
+#include "proto/protocol.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,8 +21,13 @@ struct hgd_lane {
 };
 
 static const unsigned max_running[HGD_LANE_KIND_COUNT] = {
-    [HGD_LANE_MEMORY] = 4,  [HGD_LANE_CODE] = 2,  [HGD_LANE_COMMAND] = 2,
-    [HGD_LANE_CLEANUP] = 1, [HGD_LANE_UNMAP] = 8,
+    [HGD_LANE_SWAP_IN] = HGD_MAX_SWAP_COPIES,
+    [HGD_LANE_SWAP_OUT] = HGD_MAX_SWAP_COPIES,
+    [HGD_LANE_MEMORY] = 4,
+    [HGD_LANE_CODE] = 2,
+    [HGD_LANE_COMMAND] = 2,
+    [HGD_LANE_CLEANUP] = 1,
+    [HGD_LANE_UNMAP] = 8,
 };
 
 static struct hgd_ranges lanes;

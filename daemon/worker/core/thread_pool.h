@@ -13,6 +13,8 @@ enum hgd_lane_kind {
     HGD_LANE_COMMAND,
     HGD_LANE_CLEANUP, /* No one waits for it. */
     HGD_LANE_UNMAP,   /* It may wait for anyone's kernels. */
+    HGD_LANE_SWAP_IN,
+    HGD_LANE_SWAP_OUT,
     HGD_LANE_KIND_COUNT
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/worker/device/fair_share.h"
 
 #include "daemon/worker/core/dispatcher.h"
+#include "proto/program_limits.h"
 
 #include <stdlib.h>
 
@@ -28,21 +29,25 @@ static size_t capacity;
 static bool any_is_enforced;
 static uint64_t next_update_ns;
 
-struct hgd_fair_share *hgd_fair_shares_of(uint32_t tenant)
+struct hgd_fair_share *hgd_fair_shares_of(uint32_t tenant, uint32_t weight, int32_t own_priority)
 {
     if (tenant >= HGD_MAX_TENANTS || !HGD_RESERVE(by_tenant, capacity, (size_t)tenant + 1))
         return NULL;
-    if (by_tenant[tenant])
-        return by_tenant[tenant];
+    struct hgd_fair_share **place = &by_tenant[tenant];
+    for (; *place; place = &(*place)->next)
+        if ((*place)->weight == weight && (*place)->priority == own_priority)
+            return *place;
     struct hgd_fair_share *shares = calloc(hgd_n_devices, sizeof *shares);
     for (size_t i = 0; shares && i < hgd_n_devices; i++) {
         shares[i].device = &hgd_devices[i];
         shares[i].tenant = tenant;
+        shares[i].weight = weight;
+        shares[i].priority = own_priority;
         TAILQ_INIT(&shares[i].throttled);
         for (int priority = 0; priority < HGD_PRIORITY_COUNT; priority++)
             TAILQ_INIT(&shares[i].ready[priority]);
     }
-    return by_tenant[tenant] = shares;
+    return *place = shares;
 }
 
 enum hgd_priority hgd_fair_share_priority(const struct hgd_fair_share *share, int stream_priority)
@@ -51,6 +56,7 @@ enum hgd_priority hgd_fair_share_priority(const struct hgd_fair_share *share, in
         atomic_load_explicit(&hgd_tenant_policy[share->tenant].priority, memory_order_relaxed);
     if (priority != 0)
         return priority < 0 ? HGD_PRIORITY_HIGHEST : HGD_PRIORITY_LOWEST;
+    stream_priority = share->priority ?: stream_priority;
     if (stream_priority != 0)
         return stream_priority < 0 ? HGD_PRIORITY_HIGH : HGD_PRIORITY_LOW;
     return HGD_PRIORITY_NORMAL;
@@ -125,6 +131,10 @@ static struct hgd_contender contender_of(const struct hgd_fair_share *share)
     contender.demand = part_of(share->demand, all_demand);
     contender.load = part_of(share->running, all_running) * threads_per_core(device);
     contender.lead = (float)share->account.balance_ns / contender.weight;
+    float own_weight = hgd_weight_with_priority(share->weight, share->priority) *
+                       (float)HGD_MAX((share - device->ordinal)->n_programs, 1U);
+    contender.own_weight = share->weight == 1 && share->priority == 0 ? -own_weight : own_weight;
+    contender.own_lead = (float)share->among_programs.balance_ns / own_weight;
     return contender;
 }
 
@@ -138,10 +148,13 @@ static void update_throttle(struct hgd_fair_share *share)
     bool is_capped = contenders[0].cap < 1;
     if (hgd_backend->ignores_priority)
         hgd_contenders_apply_priority(contenders, 1 + n);
+    hgd_time_account_compare_programs(&share->among_programs, contenders, 1 + n);
     hgd_time_account_compare(&share->account, contenders, 1 + n);
-    share->is_enforced = is_capped || share->account.is_contested;
+    share->is_enforced =
+        is_capped || share->account.is_contested || share->among_programs.is_contested;
 
-    share->is_throttled = hgd_time_account_is_throttled(&share->account) &&
+    share->is_throttled = (hgd_time_account_is_throttled(&share->account) ||
+                           hgd_time_account_is_throttled(&share->among_programs)) &&
                           hgd_pass_ns - share->unthrottled_ns < MAX_DEADLOCK_NS;
     if (!share->is_throttled || share->running == 0)
         share->unthrottled_ns = hgd_pass_ns;
@@ -154,6 +167,7 @@ bool hgd_fair_shares_update(void)
     struct hgd_fair_share *share;
     LIST_FOREACH(share, &hgd_active_shares, link) {
         hgd_time_account_update(&share->account, hgd_pass_ns);
+        hgd_time_account_update(&share->among_programs, hgd_pass_ns);
         update_demand(share);
     }
     LIST_FOREACH(share, &hgd_active_shares, link) {

@@ -1,4 +1,5 @@
-/* A tenant's use of one device in this worker. It keeps the tenant's account, shows its demand to
+/* A tenant's use of one device in this worker, apart for each weight and priority that its programs
+ * have asked for. It keeps the tenant's account, shows its demand to
  * other workers, and says when its kernels are to be throttled. While nobody contests the device, a
  * launch costs it two additions, and the account is updated every few milliseconds. */
 #pragma once
@@ -12,7 +13,13 @@ TAILQ_HEAD(hgd_task_list, hgd_task);
 struct hgd_fair_share {
     struct hgd_device *device;
     uint32_t tenant; /* Its row of hgd_tenant_policy. */
-    struct hgd_time_account account;
+    uint32_t weight;
+    int32_t priority;
+    struct hgd_time_account account, among_programs;
+    /* Only those of the first device: the tenant's next shares, and how many programs are at work.
+     */
+    struct hgd_fair_share *next;
+    size_t n_programs;
     struct hgd_ledger_lease lease;
 
     /* Sums of the widths of its queues, and of its tasks that wait for one or are throttled. */
@@ -40,7 +47,7 @@ extern struct hgd_fair_share_list hgd_active_shares;
 
 /* A tenant's shares, by device. They outlast its clients, and so does a debt. NULL if there is no
  * such row or no memory. */
-struct hgd_fair_share *hgd_fair_shares_of(uint32_t tenant);
+struct hgd_fair_share *hgd_fair_shares_of(uint32_t tenant, uint32_t weight, int32_t own_priority);
 
 /* The queues for a stream of this tenant's, whose own priority is -1 (high), 0 or 1. */
 enum hgd_priority hgd_fair_share_priority(const struct hgd_fair_share *share, int stream_priority);

@@ -7,7 +7,8 @@
 /* Handing a graph or a part to another thread takes as long as looking at this many nodes. */
 #define DISPOSAL_COST 16
 
-static hipError_t lay_out(struct hgd_exec *exec, const Hgd__Instantiate *message)
+static hipError_t lay_out(struct hgd_exec *exec, const Hgd__Instantiate *message,
+                          const uint8_t *ordinals)
 {
     struct hgd_flat graph;
     hipError_t err = hgd_flat_from_wire(message->nodes, message->n_nodes, &graph)
@@ -27,12 +28,12 @@ static hipError_t lay_out(struct hgd_exec *exec, const Hgd__Instantiate *message
         uint32_t ordinal = outline->nodes[i].op.device;
         exec->n_unawaited += !exec->nodes[i].is_awaited;
         hgd_part_init(&exec->nodes[i].part, &exec->cut.work[i],
-                      ordinal < hgd_n_devices ? &hgd_devices[ordinal] : NULL);
+                      ordinal < hgd_n_devices ? &hgd_devices[ordinals[ordinal]] : NULL);
     }
     return hipSuccess;
 }
 
-struct hgd_exec *hgd_exec_new(const Hgd__Instantiate *message)
+struct hgd_exec *hgd_exec_new(const Hgd__Instantiate *message, const uint8_t *ordinals)
 {
     struct hgd_exec *exec = malloc(sizeof *exec);
     if (!exec)
@@ -40,7 +41,7 @@ struct hgd_exec *hgd_exec_new(const Hgd__Instantiate *message)
     *exec = (struct hgd_exec){ .handle = message->exec,
                                .wants_answer = message->wants_answer,
                                .n_refs = 1 };
-    exec->err = message->error ?: lay_out(exec, message);
+    exec->err = message->error ?: lay_out(exec, message, ordinals);
     return exec;
 }
 

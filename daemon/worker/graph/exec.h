@@ -39,7 +39,7 @@ struct hgd_exec {
 };
 
 /* Any thread. Lays a graph out, and notes a failure in `err`. NULL if memory ran out. */
-struct hgd_exec *hgd_exec_new(const Hgd__Instantiate *message);
+struct hgd_exec *hgd_exec_new(const Hgd__Instantiate *message, const uint8_t *ordinals);
 /* Any thread, for one that has no client yet. Accepts NULL. */
 void hgd_exec_free(struct hgd_exec *exec);
 /* For one that has. Accepts NULL. */

@@ -42,7 +42,7 @@ void hgd_vendor_graph_unref(struct hgd_vendor_graph *vendor_graph)
 hipError_t hgd_part_build(const struct hgd_part *part, struct hgd_vendor_graph **out)
 {
     for (size_t i = 0; i < part->work->n_nodes && part->is_cold; i++)
-        if (hgd_device_op_is_cold(&part->work->nodes[i].op))
+        if (hgd_device_op_is_cold(&part->work->nodes[i].op, part->device))
             hgd_backend->blas_warm(part->device->handle, &part->work->nodes[i].op);
     struct hgd_vendor_graph *vendor_graph = malloc(sizeof *vendor_graph);
     if (!vendor_graph)
@@ -90,7 +90,7 @@ bool hgd_part_bind(struct hgd_part *part, const struct hgd_worker_client *client
             return false;
         struct hgd_op *op = &part->work->nodes[binding->n_nodes].op;
         err = hgd_device_op_bind(client, op, &binding->newest);
-        part->is_cold |= hgd_device_op_is_cold(op);
+        part->is_cold |= part->device && hgd_device_op_is_cold(op, part->device);
     }
     /* Something went and another came in its place; the vendor's graph knows the old one. */
     if (err || binding->newest > part->epoch)
@@ -220,7 +220,7 @@ static void apply(struct hgd_part *part, const struct hgd_worker_client *client,
     part->binding.n_nodes = 0;
     if (hgd_device_op_bind(client, op, &newest) || part->err)
         part->is_checked = false;
-    part->is_cold |= hgd_device_op_is_cold(op);
+    part->is_cold |= part->device && hgd_device_op_is_cold(op, part->device);
     if (part->vendor_graph &&
         (!part->is_checked || part->is_cold || client->has_ended ||
          hgd_backend->graph_exec_update(part->backend_device, part->vendor_graph->exec, patch->node,

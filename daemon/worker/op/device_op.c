@@ -95,9 +95,10 @@ uint32_t hgd_device_op_width(const struct hgd_op *op, const struct hgd_device *d
     return (uint32_t)(n_blocks * HGD_WHOLE_WIDTH / n_units);
 }
 
-bool hgd_device_op_is_cold(const struct hgd_op *op)
+bool hgd_device_op_is_cold(const struct hgd_op *op, const struct hgd_device *device)
 {
-    return op->kind == HGD_OP_BLAS && hgd_backend->blas_is_cold && hgd_backend->blas_is_cold(op);
+    return op->kind == HGD_OP_BLAS && hgd_backend->blas_is_cold &&
+           hgd_backend->blas_is_cold(device->ordinal, op);
 }
 
 static void warm_run(struct hgd_async_job *job)
@@ -115,7 +116,8 @@ static void warm_done(struct hgd_async_job *job)
 static bool prepare_blas(struct hgd_task *task)
 {
     struct device_op *work = (struct device_op *)task;
-    if (work->was_warmed || task->client->skips_work || !hgd_device_op_is_cold(&work->op))
+    if (work->was_warmed || task->client->skips_work ||
+        !hgd_device_op_is_cold(&work->op, task->device))
         return true;
     struct warming *warming = malloc(sizeof *warming);
     if (!warming)

@@ -13,7 +13,7 @@ hipError_t hgd_device_op_bind(const struct hgd_worker_client *client, struct hgd
 uint32_t hgd_device_op_width(const struct hgd_op *op, const struct hgd_device *device);
 
 /* Whether it has to be warmed, in an exclusive job, before the back end gets it. Any thread. */
-bool hgd_device_op_is_cold(const struct hgd_op *op);
+bool hgd_device_op_is_cold(const struct hgd_op *op, const struct hgd_device *device);
 
 /* The task has room for one edge. `op` is borrowed. */
 hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_op *op,

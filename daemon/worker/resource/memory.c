@@ -560,7 +560,7 @@ hipError_t hgd_memory_map(struct hgd_worker_client *client, const Hgd__WorkerReq
                           int fd)
 {
     const Hgd__Map *message = request->map;
-    struct hgd_device *device = hgd_worker_client_device(client, message->device);
+    struct hgd_device *device = hgd_worker_client_open_device(client, message->device);
     if (!device)
         return hipErrorInvalidDevice;
     struct memory *memory = memory_find(message->memory) ?: memory_new(device, message);
@@ -595,12 +595,17 @@ static void revoke_mapping(struct hgd_worker_client *client, struct hgd_mapping 
     shared_mapping_unref(shared, client, request);
 }
 
+/* The last of them answers. */
 hipError_t hgd_memory_unmap(struct hgd_worker_client *client, const Hgd__WorkerRequest *request)
 {
-    struct hgd_mapping *mapping = hgd_mapping_find(client, request->unmap);
-    if (!mapping || !mapping->shared)
-        return hipErrorInvalidValue;
-    revoke_mapping(client, mapping, request->id);
+    uint64_t end = request->unmap + request->n_unmapped_bytes;
+    for (uint64_t address = request->unmap; address < end;) {
+        struct hgd_mapping *mapping = hgd_mapping_find(client, address);
+        if (!mapping || !mapping->shared)
+            return hipErrorInvalidValue;
+        address = mapping->range.address + mapping->range.n_bytes;
+        revoke_mapping(client, mapping, address < end ? 0 : request->id);
+    }
     return hipSuccess;
 }
 

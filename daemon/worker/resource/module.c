@@ -399,7 +399,7 @@ void hgd_module_cancel_loading(struct hgd_worker_client *client)
 
 hipError_t hgd_module_bring_code(struct hgd_worker_client *client, const Hgd__Code *message, int fd)
 {
-    struct hgd_device *device = hgd_worker_client_device(client, message->device);
+    struct hgd_device *device = hgd_worker_client_open_device(client, message->device);
     if (!device || message->hash.len != HGD_HASH_BYTES)
         return hipErrorInvalidValue;
     if (!HGD_RESERVE(client->brought_code, client->brought_code_capacity,

@@ -4,6 +4,7 @@
 #include "daemon/worker/core/worker_response.h"
 #include "daemon/worker/scheduler/hw_queue.h"
 #include "daemon/worker/scheduler/late_fault.h"
+#include "proto/program_limits.h"
 
 /* While others wait, the holder may add work for this fraction of a time slice, and only so far
  * ahead of the device. */
@@ -63,7 +64,9 @@ static void update_queue(struct hgd_worker_client *client)
 
 static void end_turn(void)
 {
-    holder->turn.used_ns += hgd_pass_ns - HGD_MIN(started_ns, hgd_pass_ns);
+    float weight = hgd_weight_with_priority(holder->shares->weight, holder->shares->priority);
+    holder->turn.used_ns +=
+        (uint64_t)((float)(hgd_pass_ns - HGD_MIN(started_ns, hgd_pass_ns)) / weight);
     holder = NULL;
 }
 

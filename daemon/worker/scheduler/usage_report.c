@@ -44,6 +44,7 @@ static bool take_usage(Hgd__WorkerResponse *response, struct hgd_worker_client *
     usage->n_command_bytes = client->usage.n_command_bytes;
     usage->n_graph_launches = client->usage.n_graph_launches;
     usage->has_work = hgd_worker_client_has_work(client);
+    usage->active_ns = client->reader.active_ns;
     usage->stats = out.message_list + out.n_stats;
     for (uint32_t ordinal = 0; ordinal < hgd_n_devices; ordinal++)
         take_stats(usage, ordinal, &client->per_device[ordinal].stats);

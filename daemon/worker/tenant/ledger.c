@@ -2,6 +2,8 @@
 
 #include "common/util.h"
 #include "daemon/worker/core/dispatcher.h"
+#include "proto/program_limits.h"
+#include "proto/protocol.h"
 
 #include <errno.h>
 #include <math.h>
@@ -9,7 +11,7 @@
 #include <unistd.h>
 
 /* Large enough to put a tenant first, though never so as to starve another. */
-#define PRIORITY_FACTOR 16.0F
+#define MAX_OWN_WEIGHT 1e9F
 /* A slot that has lapsed stays its holder's for this long, so that few changes of hands happen. */
 #define KEEP_NS HGD_NS_PER_S
 /* No honest slot is renewed for longer. */
@@ -45,10 +47,10 @@ struct hgd_contender hgd_contender_of(uint32_t tenant)
     const struct hgd_tenant_policy *policy = &hgd_tenant_policy[tenant];
     int32_t priority = GET(policy->priority);
     uint32_t percent = GET(policy->compute_percent);
-    float factor = priority < 0 ? PRIORITY_FACTOR : priority > 0 ? 1 / PRIORITY_FACTOR : 1;
     return (struct hgd_contender){ .tenant = tenant,
                                    .priority = priority,
-                                   .weight = (float)(GET(policy->weight) ?: 1) * factor,
+                                   .weight =
+                                       hgd_weight_with_priority(GET(policy->weight), priority),
                                    .cap = percent > 0 ? (float)percent / 100 : 1 };
 }
 
@@ -89,6 +91,8 @@ void hgd_ledger_publish(struct hgd_ledger_lease *lease, uint32_t device,
     PUT(slot->demand, contender->demand);
     PUT(slot->load, contender->load);
     PUT(slot->lead, contender->lead);
+    PUT(slot->own_weight, contender->own_weight);
+    PUT(slot->own_lead, contender->own_lead);
     PUT(slot->until_ns, until_ns);
 }
 
@@ -115,6 +119,11 @@ size_t hgd_ledger_read(const struct hgd_ledger_lease *own, uint32_t device,
         out[n].demand = bounded(GET(slot->demand), 1);
         out[n].load = bounded(GET(slot->load), MAX_LOAD);
         out[n].lead = fminf(GET(slot->lead), 0);
+        float own_weight = GET(slot->own_weight);
+        out[n].own_weight =
+            copysignf(fmaxf(bounded(fabsf(own_weight), MAX_OWN_WEIGHT), 1.0F / HGD_PRIORITY_FACTOR),
+                      own_weight);
+        out[n].own_lead = fminf(GET(slot->own_lead), 0);
         bool is_other_worker = GET(slot->holder) >> 32 != last_holder >> 32;
         out[n++].is_apart = is_other_worker && hgd_backend->takes_turns;
         *has_other_workers |= is_other_worker;

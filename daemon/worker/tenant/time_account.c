@@ -1,6 +1,7 @@
 #include "daemon/worker/tenant/time_account.h"
 
 #include "common/util.h"
+#include "proto/ledger.h"
 
 #include <math.h>
 
@@ -112,10 +113,31 @@ static double find_level(const struct hgd_contender *tenants, size_t n_tenants)
     }
 }
 
+static bool has_weighted_program(const struct hgd_contender *contenders, size_t n_contenders)
+{
+    for (size_t i = 0; i < n_contenders; i++)
+        if (contenders[i].tenant == contenders[0].tenant && contenders[i].own_weight > 0)
+            return true;
+    return false;
+}
+
+/* A tenant's slots divide what it gets. */
+static double part_of_tenant(const struct hgd_contender *contenders, size_t n_contenders)
+{
+    bool is_weighted = has_weighted_program(contenders, n_contenders);
+    double claim = 0, all_claims = 0;
+    for (size_t i = n_contenders; i-- > 0;) {
+        claim = contenders[i].demand * (is_weighted ? fabsf(contenders[i].own_weight) : 1);
+        all_claims += contenders[i].tenant == contenders[0].tenant ? claim : 0;
+    }
+    return claim > 0 ? claim / all_claims : 1;
+}
+
 void hgd_time_account_compare(struct hgd_time_account *account, struct hgd_contender *contenders,
                               size_t n_contenders)
 {
     const struct hgd_contender own = contenders[0];
+    double part = part_of_tenant(contenders, n_contenders);
     account->yields = should_yield(account, contenders, n_contenders);
     size_t n_tenants = merge(contenders, n_contenders);
     double total_demand = 0;
@@ -128,8 +150,6 @@ void hgd_time_account_compare(struct hgd_time_account *account, struct hgd_conte
             best_lead = fmax(best_lead, contenders[t].lead);
     }
 
-    /* A tenant's slots in several workers divide what it gets. */
-    double part = own.demand > 0 ? own.demand / contenders[0].demand : 1;
     double spending = own.load / fmax(load, 1);
     account->allowance_rate = own.cap < 1 ? own.cap * part - spending : 1;
     account->is_contested = own.demand > 0 && total_demand > 1 && best_lead > -INFINITY;
@@ -144,4 +164,26 @@ void hgd_time_account_compare(struct hgd_time_account *account, struct hgd_conte
     /* When all are in debt, the one that is least so runs. */
     double debt_ns = fmin(0, best_lead * own.weight) - account->balance_ns;
     account->is_ahead = debt_ns > (account->is_ahead ? 0 : SLACK_NS);
+}
+
+void hgd_time_account_compare_programs(struct hgd_time_account *account,
+                                       const struct hgd_contender *contenders, size_t n_contenders)
+{
+    static struct hgd_contender programs[1 + HGD_MAX_LEDGER_SLOTS];
+    if (!has_weighted_program(contenders, n_contenders)) {
+        *account = (struct hgd_time_account){ .updated_ns = account->updated_ns };
+        return;
+    }
+    size_t n = 0;
+    for (size_t i = 0; i < n_contenders; i++) {
+        if (contenders[i].tenant != contenders[0].tenant)
+            continue;
+        struct hgd_contender *program = &programs[n++];
+        *program = contenders[i];
+        program->tenant = (uint32_t)i;
+        program->weight = fabsf(program->own_weight);
+        program->lead = program->own_lead;
+        program->cap = 1;
+    }
+    hgd_time_account_compare(account, programs, n);
 }

@@ -26,6 +26,9 @@ struct hgd_contender {
     float lead;        /* Its balance over its weight. */
     bool is_apart;     /* It is in a worker that the device has to switch to. */
     int32_t priority;  /* The tenant's: -1 is high, and 1 low. */
+    /* Its programs' weight and lead among the tenant's others. A negative weight is the number of
+     * programs that have asked for none. */
+    float own_weight, own_lead;
 };
 
 /* A zeroed struct has nothing owing. */
@@ -47,6 +50,10 @@ void hgd_contenders_apply_priority(struct hgd_contender *contenders, size_t n_co
 /* Takes in the present contenders for the device, itself first. They are left in disorder. */
 void hgd_time_account_compare(struct hgd_time_account *account, struct hgd_contender *contenders,
                               size_t n_contenders);
+/* The same for the contest within the tenant of the first, which there is only if a program has
+ * asked for a weight or a priority. */
+void hgd_time_account_compare_programs(struct hgd_time_account *account,
+                                       const struct hgd_contender *contenders, size_t n_contenders);
 
 static inline bool hgd_time_account_is_throttled(const struct hgd_time_account *account)
 {

@@ -1,6 +1,6 @@
 /* Random programs check every result while their neighbours' faults, long kernels and deaths move
- * them from worker to worker, and their workers are killed. HIPGRAPH_TEST_SEED chooses the
- * programs, and HIPGRAPH_TEST_DISTURBANCES the length of the run. */
+ * them from worker to worker, they are swapped out, and their workers are killed.
+ * HIPGRAPH_TEST_SEED chooses the programs, and HIPGRAPH_TEST_DISTURBANCES the length of the run. */
 #include "tests/api/daemon/migration.h"
 
 #include "include/hipgraph.h"
@@ -16,6 +16,7 @@
 #define N_PROGRAMS 3
 #define FIRST_FAULT 12
 #define MAX_STEPS 40
+#define BALLAST_WORDS (6 * HGD_MIB)
 #define BUFFER_WORDS (HGD_MIB / 2)
 
 extern const char migration_set_up[], migration_advance[];
@@ -212,9 +213,22 @@ static void set_up(void)
     ck_hip(hipDeviceSynchronize());
 }
 
+static void check_ballast(const unsigned *ballast, const unsigned *expected)
+{
+    unsigned *found = malloc(BALLAST_WORDS * sizeof *found);
+    ck_hip(hipMemcpy(found, ballast, BALLAST_WORDS * sizeof *found, hipMemcpyDeviceToHost));
+    ck_assert(memcmp(found, expected, BALLAST_WORDS * sizeof *found) == 0);
+    free(found);
+}
+
 static void run_program(void)
 {
     set_up();
+    unsigned *ballast, *words = malloc(BALLAST_WORDS * sizeof *words);
+    for (unsigned i = 0; i < BALLAST_WORDS; i++)
+        words[i] = i * 2654435761U + program;
+    ck_hip(hipMalloc((void **)&ballast, BALLAST_WORDS * sizeof *words));
+    ck_hip(hipMemcpy(ballast, words, BALLAST_WORDS * sizeof *words, hipMemcpyHostToDevice));
     for (; !shared->is_over; shared->n_checks[program]++) {
         unsigned n_kills = shared->n_kills_noticed;
         hipError_t err = hipSuccess;
@@ -226,6 +240,8 @@ static void run_program(void)
             ck_hip(hipgraph_clear_error());
         }
     }
+    check_ballast(ballast, words);
+    free(words);
 }
 
 static void fault(void)
@@ -260,16 +276,73 @@ static void die_spinning(void)
     _exit(EXIT_SUCCESS);
 }
 
-static void kill_a_worker(const pid_t *programs)
+/* A program that is swapped out has no worker. */
+static void kill_a_worker(const pid_t *programs, void (*meanwhile)(pid_t program))
 {
-    pid_t worker = (pid_t)rig_client_number(programs[below(N_PROGRAMS)], "worker");
+    pid_t target = programs[below(N_PROGRAMS)], worker;
+    ck_eventually((worker = (pid_t)rig_client_number(target, "worker")) > 0);
     shared->n_kills_begun++;
-    ck_assert_int_gt(worker, 0);
+    if (meanwhile)
+        meanwhile(target);
     usleep(below(2000));
     kill(worker, SIGKILL);
     ck_eventually(kill(worker, 0) < 0);
     await_checks(programs);
     shared->n_kills_noticed++;
+}
+
+static pid_t helper, suspended;
+
+static void suspend_and_resume(void)
+{
+    static struct rig_output output;
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", suspended);
+    for (int resumes = 0; resumes <= 1; resumes++) {
+        rig_run(RIG_ARGS(rig_path("bin/hipgraph"), resumes ? "resume" : "suspend", pid), &output);
+        ck_assert_msg(output.status == 0, "%s", output.err);
+    }
+}
+
+static void start_suspending(pid_t target)
+{
+    suspended = target;
+    helper = rig_fork(suspend_and_resume);
+    usleep(below(30000));
+}
+
+/* It takes what is free and more, so others have to go out. Its worker may be killed, too. */
+static void crowd(void)
+{
+    size_t n_free, n_bytes;
+    void *memory;
+    if (!hipMemGetInfo(&n_free, &n_bytes) && !hipMalloc(&memory, n_free + 48 * HGD_MIB))
+        (void)hipMemset(memory, 0xff, 64 * HGD_MIB);
+    pause();
+}
+
+static void start_crowding(pid_t target)
+{
+    (void)target;
+    helper = rig_fork(crowd);
+    ck_eventually(rig_number(NULL, 0, "swap_bytes") > 0);
+}
+
+/* Kills a worker, or the neighbour, while memory is on its way out or back. */
+static void disturb_swapping(const pid_t *programs, unsigned kind)
+{
+    void (*start)(pid_t) = kind % 2 ? start_crowding : start_suspending;
+    if (kind / 2 % 2)
+        kill_a_worker(programs, start);
+    else
+        start(programs[below(N_PROGRAMS)]);
+    if (start == start_suspending) {
+        rig_join(helper);
+        return;
+    }
+    usleep(below(5000));
+    kill(helper, SIGKILL);
+    waitpid(helper, NULL, 0);
 }
 
 static unsigned setting(const char *name, unsigned otherwise)
@@ -280,7 +353,7 @@ static unsigned setting(const char *name, unsigned otherwise)
 
 START_TEST(each_kernel_runs_once_wherever_its_program_is_moved)
 {
-    struct rig *rig = rig_start(NULL);
+    struct rig *rig = rig_start(RIG_ARGS("--cpu-memory", "384M", "--swap", "8G"));
     if (!rig_has_placed_memory())
         rig_skip("a client with plain memory cannot move");
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -295,19 +368,26 @@ START_TEST(each_kernel_runs_once_wherever_its_program_is_moved)
         /* A fault sends all later neighbours to another worker. */
         unsigned kind = i < 2 ? i : i == FIRST_FAULT ? 2 : below(i < FIRST_FAULT ? 2 : 3);
         if (i >= 2 && i != FIRST_FAULT && (i == 2 || below(2)))
-            kill_a_worker(programs);
+            kill_a_worker(programs, NULL);
         else
             rig_join(rig_fork(neighbours[kind]));
+        if (i % 2) {
+            await_checks(programs);
+            disturb_swapping(programs, i / 2);
+        }
     }
     await_checks(programs);
     int64_t n_moves = 0;
     int64_t n_losses = 0;
+    int64_t n_wakes = 0;
     for (size_t i = 0; i < N_PROGRAMS; i++) {
         n_moves += rig_client_number(programs[i], "moves");
         n_losses += rig_client_number(programs[i], "worker_losses");
+        n_wakes += rig_client_number(programs[i], "wakes");
     }
     ck_assert_int_gt(n_moves, 0);
     ck_assert_int_gt(n_losses, 0);
+    ck_assert_int_gt(n_wakes, 0);
     shared->is_over = true;
     for (size_t i = 0; i < N_PROGRAMS; i++)
         rig_join(programs[i]);

@@ -89,7 +89,12 @@ static struct client attach(uint64_t id)
     client.session =
         mmap(NULL, sizeof *client.session, PROT_READ | PROT_WRITE, MAP_SHARED, client.fds.fd[0], 0);
     client.writer.ring = &client.session->ring;
-    request(REQUEST(id, ATTACH, .attach = true), &client.fds);
+    uint8_t ordinals[HGD_MAX_DEVICES];
+    for (uint8_t i = 0; i < HGD_MAX_DEVICES; i++)
+        ordinals[i] = i;
+    request(REQUEST(id, ATTACH, .attach = true, .ordinals = { sizeof ordinals, ordinals },
+                    .limits = MESSAGE(ProgramLimits, program_limits, .weight = 1)),
+            &client.fds);
     request(REQUEST(id, OPEN_DEVICE, .open_device = 0), NULL);
     request(
         REQUEST(id, VARIABLE_ROOM, .variable_room = MESSAGE(DeviceBytes, device_bytes, 0, HGD_GIB)),
