@@ -19,7 +19,7 @@ services:
     command: [--config, /etc/hipgraphd/hipgraphd.conf]
     configs: [{ source: settings, target: /etc/hipgraphd/hipgraphd.conf }]
     # It warns that these are open to every user, but here that is only this container's.
-    volumes: ["web:/run/hipgraphd/web", "batch:/run/hipgraphd/batch"]
+    volumes: ["web:/run/hipgraphd/web", "batch:/run/hipgraphd/batch", "compiled:/root/.nv"]
     network_mode: none
     stop_grace_period: 45s
     healthcheck: { test: [CMD, hipgraph, status] }
@@ -44,7 +44,7 @@ services:
     entrypoint: [/opt/hipgraph/examples/heat, "512"]
     volumes: ["library:/opt/hipgraph-client:ro", "batch:/run/hipgraphd:ro"]
 
-volumes: { library: {}, web: {}, batch: {} }
+volumes: { library: {}, web: {}, batch: {}, compiled: {} }
 
 configs:
   settings:

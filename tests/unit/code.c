@@ -1,5 +1,6 @@
 /* Reading what stock clang builds for AMD GPUs. The samples come from code/build. */
 #include "common/code/container.h"
+#include "common/code/cubin.h"
 #include "common/code/target.h"
 #include "tests/rig/rig.h"
 
@@ -370,7 +371,39 @@ START_TEST(other_containers_are_refused_by_name)
 }
 END_TEST
 
-RIG_UNIT_MAIN(layouts_are_those_that_readelf_shows, older_and_generic_code_objects_are_read,
+/* Any ELF file will do for NVIDIA's, and the padding tells them apart. */
+START_TEST(the_newest_machine_code_that_the_gpu_and_driver_run_is_chosen)
+{
+    struct sample elf = load("buffered.co");
+    const struct hgd_cubin cubins[] = { { 80, 12, { elf.bytes, elf.n } },
+                                        { 86, 13, { elf.bytes, elf.n + 1 } },
+                                        { 90, 12, { elf.bytes, elf.n / 2 } } };
+    char *bytes;
+    size_t n_bytes, n;
+    FILE *file = open_memstream(&bytes, &n_bytes);
+    hgd_cubins_write(".version 8.0\n", cubins, HGD_COUNT(cubins), file);
+    ck_assert_int_eq(fclose(file), 0);
+    ck_assert(!hgd_ptx_measure((struct hgd_bytes){ (uint8_t *)bytes, n_bytes + 1 }, &n, &why));
+    ck_assert_uint_eq(n, n_bytes);
+    ck_assert(hgd_ptx_measure((struct hgd_bytes){ (uint8_t *)bytes, n_bytes - 1 }, &n, &why));
+
+    const struct hgd_image ptx = { .bytes = (uint8_t *)bytes, .n_bytes = n_bytes };
+    /* The GPU, the driver, and the size of the code or 0. */
+    const size_t cases[][3] = {
+        { 80, 13, elf.n }, { 89, 13, elf.n + 1 }, { 89, 12, elf.n }, { 75, 13, 0 }, { 90, 13, 0 }
+    };
+    for (size_t i = 0; i < HGD_COUNT(cases); i++) {
+        void *code = NULL;
+        bool has = hgd_cubin_choose(&ptx, (unsigned)cases[i][0], (unsigned)cases[i][1], &code, &n);
+        ck_assert_uint_eq(has ? n : 0, cases[i][2]);
+        free(code);
+    }
+    free(bytes);
+}
+END_TEST
+
+RIG_UNIT_MAIN(the_newest_machine_code_that_the_gpu_and_driver_run_is_chosen,
+              layouts_are_those_that_readelf_shows, older_and_generic_code_objects_are_read,
               manifest_of_version_1_may_say_that_it_only_prints, any_variable_makes_code_private,
               features_choose_between_code_objects, the_closest_target_scores_highest,
               every_compressed_header_and_method_is_read, every_truncation_is_refused,

@@ -31,7 +31,8 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [--config, /etc/hipgraphd/hipgraphd.conf]
           env:
-            - { name: HOME, value: /tmp }
+            # Drivers keep compiled code there.
+            - { name: HOME, value: /var/cache/hipgraphd }
           securityContext: *confined
           resources:
             requests: { cpu: "1", memory: 1Gi }
@@ -47,6 +48,7 @@ spec:
             - { name: settings, mountPath: /etc/hipgraphd, readOnly: true }
             - { name: sockets, mountPath: /run/hipgraphd }
             - { name: scratch, mountPath: /tmp }
+            - { name: cache, mountPath: /var/cache/hipgraphd }
       volumes:
         - name: settings
           configMap: { name: hipgraphd }
@@ -56,3 +58,5 @@ spec:
           hostPath: { path: /var/lib/hipgraph-client, type: DirectoryOrCreate }
         - name: scratch
           emptyDir: {}
+        - name: cache
+          hostPath: { path: /var/cache/hipgraphd, type: DirectoryOrCreate }
