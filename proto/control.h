@@ -7,6 +7,8 @@
 #include <sys/un.h>
 
 #define HGD_CONTROL_SUFFIX ".control"
+/* Of the socket for the next daemon, which is no longer. */
+#define HGD_REPLACE_SUFFIX ".replace"
 #define HGD_MAX_ADDRESS_LENGTH                                                                     \
     (sizeof((struct sockaddr_un){ 0 }.sun_path) - sizeof HGD_CONTROL_SUFFIX)
 

@@ -42,13 +42,13 @@ int hgd_packet_send(int socket, const ProtobufCMessage *message, const struct hg
     return err;
 }
 
-static int receive_bytes(int socket, struct iovec *part, struct hgd_fds *fds)
+static int receive_bytes(int socket, int flags, struct iovec *part, struct hgd_fds *fds)
 {
     union control control;
     struct msghdr packet = {
         .msg_iov = part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
     };
-    ssize_t n = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
+    ssize_t n = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC | flags));
     if (n < 0)
         return -errno;
 
@@ -65,8 +65,8 @@ static int receive_bytes(int socket, struct iovec *part, struct hgd_fds *fds)
     return packet.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 }
 
-int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
-                       struct hgd_fds *fds)
+static int receive(int socket, int flags, const ProtobufCMessageDescriptor *type,
+                   ProtobufCMessage **out, struct hgd_fds *fds)
 {
     fds->n = 0;
     uint8_t *bytes = malloc(HGD_MAX_PACKET_BYTES);
@@ -74,7 +74,7 @@ int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, Proto
         return -ENOMEM;
 
     struct iovec part = { bytes, HGD_MAX_PACKET_BYTES };
-    int err = receive_bytes(socket, &part, fds);
+    int err = receive_bytes(socket, flags, &part, fds);
     if (!err || err == -EMFILE) {
         *out = protobuf_c_message_unpack(type, NULL, part.iov_len - 1, bytes + 1);
         err = *out ? err : -EBADMSG;
@@ -83,6 +83,25 @@ int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, Proto
         hgd_fds_close(fds);
     free(bytes);
     return err;
+}
+
+int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+                       struct hgd_fds *fds)
+{
+    return receive(socket, 0, type, out, fds);
+}
+
+int hgd_packet_peek(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+                    struct hgd_fds *fds)
+{
+    return receive(socket, MSG_PEEK, type, out, fds);
+}
+
+void hgd_packet_skip(int socket)
+{
+    /* A peer's death is reported once, ahead of what it sent. */
+    for (int try = 0; try < 2 && recv(socket, NULL, 0, MSG_DONTWAIT) < 0; try++)
+        continue;
 }
 
 int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,

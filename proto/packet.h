@@ -26,5 +26,10 @@ int hgd_packet_receive(int socket, const ProtobufCMessageDescriptor *type, Proto
 int hgd_packet_salvage(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
                        struct hgd_fds *fds);
 
+/* The same, but the packet stays in the socket until the second call. */
+int hgd_packet_peek(int socket, const ProtobufCMessageDescriptor *type, ProtobufCMessage **out,
+                    struct hgd_fds *fds);
+void hgd_packet_skip(int socket);
+
 /* Closes those that are not negative, and empties the set. */
 void hgd_fds_close(struct hgd_fds *fds);

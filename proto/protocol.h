@@ -4,6 +4,9 @@
 #include "common/util.h"
 
 #define HGD_PROTOCOL_VERSION 2
+/* A daemon serves clients of its version whose minor version is no later than its own. */
+#define HGD_PROTOCOL_MINOR 0
+#define HGD_RESUME_KEY_BYTES 32
 #define HGD_DEFAULT_ADDRESS "/run/hipgraphd/hipgraphd.sock"
 
 /* Variables that drivers read, which have an effect only on the daemon. */

@@ -11,16 +11,35 @@ enum hgd_remote_type {
     HGD_REMOTE_RESPONSE = 2, /* Its Response. */
     HGD_REMOTE_BEAT = 3,     /* Empty, from either end. */
     /* From the client. */
-    HGD_REMOTE_RING = 4,  /* The next bytes of its ring. */
+    HGD_REMOTE_RING = 4,  /* A position in its ring, as 64 bits; then the bytes from there on. */
     HGD_REMOTE_WRITE = 5, /* An address in its staging memory, as 64 bits; then the bytes for it. */
     HGD_REMOTE_FETCH = 6, /* A struct hgd_fetch. */
-    HGD_REMOTE_WATCH = 7, /* The address of staging memory that kernels print to, as 64 bits. */
+    HGD_REMOTE_WATCH =
+        7, /* A struct hgd_print_position: kernels print there, and it has so much. */
+    HGD_REMOTE_RELEASE = 13, /* A struct hgd_print_position: it has printed so much. */
+    /* After it has resumed, and has sent its fetches and watches again: how many replies it has
+     * had, as 64 bits. The gateway sends no counter before this. */
+    HGD_REMOTE_READY = 14,
+    HGD_REMOTE_BYE = 15, /* Empty. It will not come back. */
     /* From the gateway. */
     HGD_REMOTE_DATA = 8,     /* A fetch's address, as 64 bits; then its bytes. */
     HGD_REMOTE_PRINTED = 9,  /* A struct hgd_printed; then whole records. */
     HGD_REMOTE_REPLY = 10,   /* The session's next reply. */
     HGD_REMOTE_CHANGES = 11, /* An array of struct hgd_change, which take effect together. */
     HGD_REMOTE_END = 12,     /* The hipError_t that has ended the session, as 32 bits. */
+    HGD_REMOTE_ACK = 16,     /* How many counted frames have taken effect, as 64 bits. */
+};
+
+/* The client keeps these until they are acknowledged, and after a cut sends again those that have
+ * not taken effect. One that was cut short may do so twice. */
+static inline bool hgd_remote_is_counted(uint32_t type)
+{
+    return type == HGD_REMOTE_RING || type == HGD_REMOTE_WRITE || type == HGD_REMOTE_RELEASE;
+}
+
+/* In the words of the struct hgd_printf_ring at an address of staging memory. */
+struct hgd_print_position {
+    uint64_t address, n_words;
 };
 
 /* Asks for staging memory as it is once a stream's counter has reached `sequence`. It is sent

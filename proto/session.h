@@ -57,6 +57,9 @@ struct hgd_session {
     /* Rises when a LoadModule that was not ready may get another answer. */
     _Atomic uint64_t n_load_changes;
 
+    /* A network client's counted frames (proto/remote.h), for its next connection. */
+    HGD_OWN_LINE _Atomic uint64_t n_remote_frames;
+
     struct hgd_ring ring;
 
     /* No slot from these on has been used. */

@@ -5,6 +5,7 @@
 #include "client/core/lock.h"
 #include "client/event/ipc_event.h"
 #include "client/module/device_printf.h"
+#include "client/remote/relay_loader.h"
 #include "client/stream/host_step.h"
 #include "client/stream/stream.h"
 #include "common/util.h"
@@ -29,6 +30,8 @@ __attribute__((destructor)) static void finish_work(void)
             (void)hgd_device_printf_drain();
             hgd_ipc_events_fail_pending();
         }
+        if (hgd_remote)
+            hgd_remote->say_goodbye();
     }
     hgd_unlock();
 }

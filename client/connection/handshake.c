@@ -156,6 +156,7 @@ hipError_t hgd_handshake_connect(int *socket, Hgd__Response **response, struct h
         return hipErrorInvalidValue;
 
     hello.version = HGD_PROTOCOL_VERSION;
+    hello.minor_version = HGD_PROTOCOL_MINOR;
     hello.program = program_invocation_short_name;
     hello.low_addresses = __tsan_init != NULL;
     int fd = -1;

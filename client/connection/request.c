@@ -6,14 +6,32 @@
 
 #include <errno.h>
 
+static int receive(uint64_t number, Hgd__Response **response, struct hgd_fds *fds)
+{
+    for (;;) {
+        int err = hgd_packet_salvage(hgd_endpoint.socket, &hgd__response__descriptor,
+                                     (ProtobufCMessage **)response, fds);
+        if (err && err != -EMFILE)
+            return err;
+        bool is_awaited = (*response)->number == number;
+        if (is_awaited && !err)
+            return 0;
+        hgd_fds_close(fds);
+        hgd__response__free_unpacked(*response, NULL);
+        if (is_awaited)
+            return err;
+    }
+}
+
 static int exchange(const Hgd__Request *request, int fd, Hgd__Response **response,
                     struct hgd_fds *fds)
 {
-    for (;;) {
-        int err = hgd_packet_send(hgd_endpoint.socket, &request->base,
+    static uint64_t n_sent;
+    for (Hgd__Request numbered = *request;;) {
+        numbered.number = ++n_sent;
+        int err = hgd_packet_send(hgd_endpoint.socket, &numbered.base,
                                   &(struct hgd_fds){ { fd }, fd >= 0 })
-                      ?: hgd_packet_receive(hgd_endpoint.socket, &hgd__response__descriptor,
-                                            (ProtobufCMessage **)response, fds);
+                      ?: receive(numbered.number, response, fds);
         if (err || !(*response)->retry)
             return err;
         hgd_fds_close(fds);

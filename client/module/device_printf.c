@@ -60,11 +60,8 @@ static void release_words(const struct ring *ring, uint64_t position)
 {
     /* Pairs with a kernel's load when it waits for room, and with hgd_device_printf_drain. */
     __atomic_store_n(&ring->output->n_read, position, __ATOMIC_RELEASE);
-    struct hgd_copy_op copy = {
-        .src.address = hgd_address(&position), .width = sizeof position, .height = 1, .depth = 1
-    };
     if (hgd_remote)
-        hgd_remote->write(ring->address + offsetof(struct hgd_printf_ring, n_read), &copy);
+        hgd_remote->release_output(ring->address, position);
 }
 
 /* Stops at a record that a running kernel has yet to finish. Gives whether there was any. */

@@ -13,7 +13,7 @@
 
 int hgd_ready_fd = -1;
 int hgd_lifeline_fd = -1;
-bool hgd_only_checks;
+bool hgd_only_checks, hgd_replaces;
 
 static const char *path;
 static int n_args;
@@ -24,6 +24,7 @@ enum {
     CONFIG = 256,
     READY_FD,
     LIFELINE_FD,
+    REPLACE,
     CHECK,
     PRINT,
     HELP,
@@ -37,6 +38,7 @@ static int next_option(void)
         { "config", required_argument, NULL, CONFIG },
         { "ready-fd", required_argument, NULL, READY_FD },
         { "lifeline-fd", required_argument, NULL, LIFELINE_FD },
+        { "replace", no_argument, NULL, REPLACE },
         { "check", no_argument, NULL, CHECK },
         { "print", no_argument, NULL, PRINT },
         { "help", no_argument, NULL, HELP },
@@ -116,6 +118,7 @@ void hgd_command_line_parse(int argc, char **argv)
         if (option == LIFELINE_FD)
             hgd_lifeline_fd = take_fd("--lifeline-fd", optarg);
         hgd_only_checks |= option == CHECK;
+        hgd_replaces |= option == REPLACE;
         prints |= option == PRINT;
     }
     char cause[HGD_CAUSE_BYTES];

@@ -15,3 +15,5 @@ extern bool hgd_only_checks;
 void hgd_command_line_parse(int argc, char **argv);
 /* Reads the file and that command line again. hgd_config_fini is due in any case. */
 bool hgd_config_load(struct hgd_config *config, char cause[static HGD_CAUSE_BYTES]);
+/* Whether there was --replace. */
+extern bool hgd_replaces;

@@ -48,6 +48,9 @@ const struct hgd_setting hgd_daemon_settings[HGD_MAX_SETTINGS] = {
            .argument = "S",
            .help = "a network peer, or a new connection, that is silent for S seconds\n"
                    "is gone (default %s)"),
+    DAEMON("reconnect-timeout", hgd_type_seconds, reconnect_timeout_ms, "30", .max = DAY_S,
+           .argument = "S",
+           .help = "how long a network client's session outlives its connection\n(default %s)"),
     DAEMON("metrics", hgd_type_endpoint, metrics, NULL,
            .needs_restart = true,
            .argument = "HOST:PORT", .help = "serve /metrics and /health over HTTP"),
@@ -98,6 +101,9 @@ const struct hgd_setting hgd_daemon_settings[HGD_MAX_SETTINGS] = {
            .help = "a worker exits S seconds after its last client (default %s, never)"),
     DAEMON("stop-timeout", hgd_type_seconds, stop_timeout_ms, "10", .max = DAY_S,
            .argument = "S", .help = "how long stopping waits for submitted work (default %s)"),
+    DAEMON("restart-timeout", hgd_type_seconds, restart_timeout_ms, "0", .max = DAY_S,
+           .argument = "S",
+           .help = "how long sessions wait for another daemon if this one crashes\n(default %s)"),
     DAEMON("quiet", hgd_type_switch, quiet, "no",
            .help = "do not announce start and stop"),
 };

@@ -59,7 +59,7 @@ struct hgd_config {
     bool spins, has_spare;
     uint64_t max_workers;
     uint64_t kernel_timeout_ms, worker_timeout_ms, idle_timeout_ms; /* 0 for none. */
-    uint64_t stop_timeout_ms;
+    uint64_t stop_timeout_ms, restart_timeout_ms, reconnect_timeout_ms;
     bool quiet;
 
     struct hgd_tenant_config *tenants;

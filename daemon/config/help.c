@@ -15,6 +15,8 @@ static const char preface[] =
     "  --config FILE        read settings from FILE; options override it\n"
     "  --print              only read the settings, and print them\n"
     "  --check              the same, and fail if this user could not start with them here\n"
+    "  --replace            take over the sessions of the daemon at these sockets, which then "
+    "exits\n"
     "  --ready-fd N         once ready, write a newline to descriptor N and close it\n"
     "  --lifeline-fd N      stop when the pipe N is closed, and ignore SIGTERM and its like\n"
     "  --help, --version\n";

@@ -119,5 +119,6 @@ int hgd_gateway_main(int socket)
         if (!works)
             return EXIT_FAILURE;
     }
+    hgd_remote_clients_await_end();
     return EXIT_SUCCESS;
 }

@@ -15,3 +15,5 @@ struct hgd_remote_client_options {
 /* Takes `stream`. `context` is NULL for plain TCP. */
 void hgd_remote_client_start(nng_stream *stream, SSL_CTX *context,
                              struct hgd_remote_client_options options);
+/* Returns once no client has a session. */
+void hgd_remote_clients_await_end(void);

@@ -18,6 +18,7 @@ struct sync {
     struct hgd_session *session;
     struct hgd_staging *staging;
     uint32_t timeout_ms;
+    const atomic_bool *is_over;
 
     struct counts seen[HGD_CHANGE_KIND_COUNT];
     struct hgd_change *changes; /* Seen, and not yet sent. */
@@ -107,7 +108,7 @@ static bool has_update(const void *arg)
     struct sync *sync = (struct sync *)arg;
     scan(sync);
     return sync->n_changes > 0 || sync->is_out_of_memory || has_reply(sync) ||
-           error_of(sync->session);
+           error_of(sync->session) || *sync->is_over;
 }
 
 static bool send_data(struct sync *sync)
@@ -127,8 +128,10 @@ static bool send_data(struct sync *sync)
 /* The length of the finished records from `first` on. A kernel may have written anything. */
 static uint64_t count_finished_words(const struct hgd_printf_ring *output, uint64_t first)
 {
-    uint64_t n_words = 0;
-    while (n_words < HGD_PRINTF_WORDS) {
+    /* Beyond that lie words that have been sent, and are kept until the client has printed them. */
+    uint64_t n_kept = first - __atomic_load_n(&output->n_read, __ATOMIC_ACQUIRE);
+    uint64_t n_most = HGD_PRINTF_WORDS - HGD_MIN(n_kept, HGD_PRINTF_WORDS), n_words = 0;
+    while (n_words < n_most) {
         /* Partner: the fence before a kernel writes a record's first word. */
         uint64_t head =
             __atomic_load_n(&output->words[(first + n_words) % HGD_PRINTF_WORDS], __ATOMIC_ACQUIRE);
@@ -136,10 +139,9 @@ static uint64_t count_finished_words(const struct hgd_printf_ring *output, uint6
             break;
         n_words += HGD_MAX(1, (uint32_t)head);
     }
-    return HGD_MIN(n_words, HGD_PRINTF_WORDS);
+    return HGD_MIN(n_words, n_most);
 }
 
-/* The client writes the ring's n_read, once it has printed what it was sent. */
 static bool send_output(struct sync *sync, size_t index)
 {
     const struct hgd_staging_slice *watch = &sync->staging->watches[index];
@@ -148,7 +150,7 @@ static bool send_output(struct sync *sync, size_t index)
     struct hgd_printed now = { watch->address,
                                __atomic_load_n(&output->n_dropped, __ATOMIC_RELAXED),
                                __atomic_load_n(&output->n_failures, __ATOMIC_RELAXED) };
-    uint64_t first = sync->n_sent_words[index];
+    uint64_t first = sync->staging->first_words[index] + sync->n_sent_words[index];
     uint64_t n_words = count_finished_words(output, first);
     if (n_words == 0 && now.n_dropped == last->n_dropped && now.n_failures == last->n_failures)
         return true;
@@ -157,10 +159,8 @@ static bool send_output(struct sync *sync, size_t index)
     uint64_t *words = calloc(n_words + 1, sizeof *words);
     if (!words)
         return hgd_connection_close(sync->connection, "its output does not fit");
-    for (uint64_t i = 0; i < n_words; i++) {
+    for (uint64_t i = 0; i < n_words; i++)
         words[i] = output->words[(first + i) % HGD_PRINTF_WORDS];
-        output->words[(first + i) % HGD_PRINTF_WORDS] = 0;
-    }
     sync->n_sent_words[index] += n_words;
     bool is_sent =
         send_frame(sync, HGD_REMOTE_PRINTED, &now, sizeof now, words, n_words * sizeof *words);
@@ -215,20 +215,24 @@ static bool send_update(struct sync *sync)
     uint32_t error = error_of(sync->session);
     if (!error)
         return send_data(sync) && send_printed(sync) && send_changes(sync) && send_reply(sync);
+    hgd_session_fail(sync->session, error);
     if (send_printed(sync))
         send_frame(sync, HGD_REMOTE_END, &error, sizeof error, NULL, 0);
     return false;
 }
 
 void hgd_session_sync_run(struct hgd_connection *connection, struct hgd_session *session,
-                          struct hgd_staging *staging, uint32_t timeout_ms)
+                          struct hgd_staging *staging, struct hgd_sync_options options)
 {
     struct sync sync = { .connection = connection,
                          .session = session,
                          .staging = staging,
-                         .timeout_ms = timeout_ms,
+                         .timeout_ms = options.timeout_ms,
+                         .is_over = options.is_over,
+                         .n_replies = options.n_replies,
                          .last_sent_ns = hgd_now_ns() };
-    while (send_update(&sync))
+    /* The session's end may be what has ended the other threads. */
+    while (send_update(&sync) && (!*sync.is_over || error_of(session)))
         continue;
     for (size_t i = 0; i < HGD_COUNT(sync.seen); i++)
         free(sync.seen[i].at);

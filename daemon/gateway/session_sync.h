@@ -6,6 +6,13 @@
 #include "proto/net/connection.h"
 #include "proto/session.h"
 
-/* Returns once the connection has failed, or the client has been told of its session's end. */
+struct hgd_sync_options {
+    uint32_t timeout_ms;
+    uint64_t n_replies;         /* That the client has had. */
+    const atomic_bool *is_over; /* Whoever sets it wakes the session's futex. */
+};
+
+/* Returns once that is set, the connection has failed, or the client has been told of its session's
+ * end. */
 void hgd_session_sync_run(struct hgd_connection *connection, struct hgd_session *session,
-                          struct hgd_staging *staging, uint32_t timeout_ms);
+                          struct hgd_staging *staging, struct hgd_sync_options options);

@@ -53,8 +53,21 @@ void hgd_staging_fini(struct hgd_staging *staging)
     }
 }
 
+static struct hgd_staging_mapping *find(const struct hgd_staging *staging, uint64_t memory)
+{
+    struct hgd_staging_mapping *mapping = LIST_FIRST(&staging->mappings);
+    while (mapping && mapping->memory != memory)
+        mapping = LIST_NEXT(mapping, link);
+    return mapping;
+}
+
 bool hgd_staging_add(struct hgd_staging *staging, uint64_t memory, struct hgd_range range, int fd)
 {
+    pthread_mutex_lock(&staging->lock);
+    bool has_it = find(staging, memory);
+    pthread_mutex_unlock(&staging->lock);
+    if (has_it)
+        return true;
     struct hgd_staging_mapping *mapping = malloc(sizeof *mapping);
     void *bytes =
         mapping ? mmap(NULL, range.n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
@@ -74,9 +87,7 @@ bool hgd_staging_add(struct hgd_staging *staging, uint64_t memory, struct hgd_ra
 bool hgd_staging_remove(struct hgd_staging *staging, uint64_t memory)
 {
     pthread_mutex_lock(&staging->lock);
-    struct hgd_staging_mapping *mapping = LIST_FIRST(&staging->mappings);
-    while (mapping && mapping->memory != memory)
-        mapping = LIST_NEXT(mapping, link);
+    struct hgd_staging_mapping *mapping = find(staging, memory);
     /* Otherwise a client could keep memory that no longer counts against its quota. */
     bool is_held = false;
     const struct hgd_pending_fetch *pending;
@@ -130,14 +141,33 @@ const char *hgd_staging_add_fetch(struct hgd_staging *staging, const struct hgd_
     return "it has too many reads waiting";
 }
 
-const char *hgd_staging_add_watch(struct hgd_staging *staging, uint64_t address)
+const char *hgd_staging_add_watch(struct hgd_staging *staging, struct hgd_print_position position)
 {
     size_t n = staging->n_watches;
+    uint64_t address = position.address;
     if (n == HGD_MAX_WATCHES || address % _Alignof(struct hgd_printf_ring) != 0 ||
         !hgd_staging_find(staging, address, sizeof(struct hgd_printf_ring), &staging->watches[n]))
         return "it names a buffer for printing that it cannot have";
+    staging->first_words[n] = position.n_words;
     staging->n_watches = n + 1; /* Partner: send_printed in session_sync.c. */
     return NULL;
+}
+
+const char *hgd_staging_release_words(struct hgd_staging *staging,
+                                      struct hgd_print_position position)
+{
+    for (size_t i = 0; i < staging->n_watches; i++) {
+        if (staging->watches[i].address != position.address)
+            continue;
+        struct hgd_printf_ring *output = staging->watches[i].bytes;
+        uint64_t first = __atomic_load_n(&output->n_read, __ATOMIC_RELAXED);
+        for (uint64_t k = 0; k < HGD_MIN(position.n_words - first, HGD_PRINTF_WORDS); k++)
+            output->words[(first + k) % HGD_PRINTF_WORDS] = 0;
+        /* Partners: a kernel that waits for room, and count_finished_words in session_sync.c. */
+        __atomic_store_n(&output->n_read, position.n_words, __ATOMIC_RELEASE);
+        return NULL;
+    }
+    return "it names a buffer for printing that it does not have";
 }
 
 void hgd_staging_take_due(struct hgd_staging *staging, const uint64_t *streams, size_t n_streams,

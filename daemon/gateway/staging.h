@@ -30,13 +30,14 @@ struct hgd_staging {
     size_t n_fetches;
     /* Each holds a struct hgd_printf_ring. Those below `n_watches` never change. */
     struct hgd_staging_slice watches[HGD_MAX_WATCHES];
+    uint64_t first_words[HGD_MAX_WATCHES]; /* What the client had of each when it came. */
     _Atomic size_t n_watches;
 };
 
 void hgd_staging_init(struct hgd_staging *staging);
 void hgd_staging_fini(struct hgd_staging *staging);
 
-/* Borrows `fd`. `memory` is the supervisor's handle. */
+/* Borrows `fd`. `memory` is the supervisor's handle, which it may have already. */
 bool hgd_staging_add(struct hgd_staging *staging, uint64_t memory, struct hgd_range range, int fd);
 /* False if a fetch or a watch still needs it. */
 bool hgd_staging_remove(struct hgd_staging *staging, uint64_t memory);
@@ -44,9 +45,12 @@ bool hgd_staging_find(struct hgd_staging *staging, uint64_t address, uint64_t n_
                       struct hgd_staging_slice *out);
 void hgd_staging_slice_fini(struct hgd_staging_slice *slice);
 
-/* These two return NULL, or what the client has done wrong. One thread calls them. */
+/* These three return NULL, or what the client has done wrong. One thread calls them. */
 const char *hgd_staging_add_fetch(struct hgd_staging *staging, const struct hgd_fetch *fetch);
-const char *hgd_staging_add_watch(struct hgd_staging *staging, uint64_t address);
+const char *hgd_staging_add_watch(struct hgd_staging *staging, struct hgd_print_position position);
+/* Clears what the client has printed, and lets kernels use it again. */
+const char *hgd_staging_release_words(struct hgd_staging *staging,
+                                      struct hgd_print_position position);
 
 /* Moves to `due` the fetches that these counters have reached, in the order in which they came. */
 void hgd_staging_take_due(struct hgd_staging *staging, const uint64_t *streams, size_t n_streams,

@@ -16,6 +16,9 @@
 #include "daemon/supervisor/worker/pool_worker.h"
 #include "proto/net/url.h"
 
+#include "daemon/supervisor/handover/succession.h"
+#include "daemon/supervisor/handover/takeover.h"
+#include "daemon/supervisor/state/keeper.h"
 #include "daemon/supervisor/worker_events.h"
 #include <sodium.h>
 #include <stdlib.h>
@@ -33,18 +36,19 @@ static enum {
     STOPPED
 } state;
 static int exit_status;
-static bool owes_reload;
+static bool owes_reload, is_taking_over;
 
 static void stop(void)
 {
     if (state == STOPPED)
         return;
     state = STOPPED;
+    hgd_keeper_stop();
     hgd_listeners_stop();
-    hgd_gateway_process_stop();
     hgd_metrics_server_stop();
     hgd_control_server_stop();
     hgd_clients_stop();
+    hgd_gateway_process_stop();
     hgd_worker_processes_stop();
 }
 
@@ -69,6 +73,7 @@ static void stop_gracefully(void)
     if (!hgd_config.quiet)
         hgd_log("stopping");
     state = DRAINING;
+    hgd_keeper_stop();
     sd_notify(false, "STOPPING=1");
     hgd_listeners_accept(false);
     hgd_graceful_stop(stop);
@@ -80,6 +85,8 @@ static void on_signal(uv_signal_t *handle, int signal)
     if (signal == SIGHUP) {
         owes_reload = state == STARTING;
         (void)reload_if_ready((char[HGD_CAUSE_BYTES]){ 0 });
+    } else if (signal == SIGUSR2 && state == READY) {
+        hgd_succession_leave();
     } else if (hgd_lifeline_fd < 0) {
         stop_gracefully();
     }
@@ -123,12 +130,13 @@ static void feed_watchdog(void)
 
 static void watch_signals(void)
 {
-    static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
+    static const int signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR2 };
     static uv_signal_t handles[HGD_COUNT(signals)];
     signal(SIGPIPE, SIG_IGN);
     if (hgd_lifeline_fd >= 0)
         hgd_job_signals_ignore();
-    for (size_t i = 0; i < HGD_COUNT(signals); i++) {
+    /* Jobs are warned with the last. */
+    for (size_t i = 0; i < HGD_COUNT(signals) - (hgd_lifeline_fd >= 0); i++) {
         uv_signal_init(uv_default_loop(), &handles[i]);
         uv_signal_start(&handles[i], on_signal, signals[i]);
         uv_unref((uv_handle_t *)&handles[i]);
@@ -154,8 +162,20 @@ static void announce(void)
     sd_notify(false, "READY=1");
     if (hgd_ready_fd >= 0) {
         dprintf(hgd_ready_fd, "\n");
+        hgd_keeper_page->ready_fd = -1;
         close(hgd_ready_fd);
     }
+}
+
+static bool open_sockets(void)
+{
+    char cause[HGD_CAUSE_BYTES];
+    bool is_open = hgd_listeners_update(&hgd_config, cause);
+    if (!is_open)
+        hgd_log("%s", cause);
+    /* A daemon that has taken over goes on with what it can have. */
+    is_open = (is_open || is_taking_over) && hgd_gateway_process_bind();
+    return (is_open || is_taking_over) && hgd_metrics_server_start();
 }
 
 static void on_probed(bool has_devices)
@@ -170,31 +190,45 @@ static void on_probed(bool has_devices)
         stop();
         return;
     }
+    if (is_taking_over) {
+        hgd_takeover_finish();
+        (void)open_sockets();
+    }
     state = READY;
     hgd_tenants_update();
     hgd_pool_workers_sweep_soon();
     hgd_listeners_accept(true);
     hgd_gateway_process_start();
+    hgd_succession_arm();
     announce();
     if (owes_reload)
         (void)hgd_reload(cause);
 }
 
-static bool open_sockets(void)
+static bool check_sockets(void)
 {
     char cause[HGD_CAUSE_BYTES];
-    if (!(hgd_only_checks ? hgd_addresses_check : hgd_listeners_update)(&hgd_config, cause)) {
+    bool works = hgd_addresses_check(&hgd_config, cause);
+    if (!works)
         hgd_log("%s", cause);
-        return false;
-    }
-    return hgd_only_checks || (hgd_gateway_process_bind() && hgd_metrics_server_start());
+    return works;
 }
 
 static bool start(void)
 {
-    if ((hgd_lifeline_fd >= 0 && !watch_lifeline()) || !open_sockets())
+    if (!hgd_succession_init() || (hgd_lifeline_fd >= 0 && !watch_lifeline()))
         return false;
-    int err = hgd_worker_events_start(on_probed);
+    hgd_keeper_page->ready_fd = hgd_ready_fd;
+    enum hgd_greeting greeting =
+        hgd_only_checks ? HGD_GREETING_NO_ONE : hgd_takeover_greet(hgd_replaces);
+    is_taking_over = greeting == HGD_GREETING_ACCEPTED;
+    int err = greeting == HGD_GREETING_NO_ONE ? hgd_ledger_create() : 0;
+    if (err)
+        hgd_log("cannot start: %s", strerror(-err));
+    if (err || greeting == HGD_GREETING_FAILED ||
+        !(hgd_only_checks || is_taking_over ? check_sockets() : open_sockets()))
+        return false;
+    err = hgd_worker_events_start(on_probed);
     if (err)
         hgd_log("cannot start a worker: %s", strerror(-err));
     return !err;
@@ -222,12 +256,6 @@ int main(int argc, char **argv)
     raise_descriptor_limit();
     watch_signals();
     feed_watchdog();
-
-    int err = hgd_ledger_create();
-    if (err) {
-        hgd_log("cannot start: %s", strerror(-err));
-        return EXIT_FAILURE;
-    }
     hgd_control_server_init(reload_if_ready);
     if (!start())
         fail(EXIT_FAILURE);

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "daemon/config/command_line.h"
+#include "daemon/supervisor/handover/succession.h"
 #include "daemon/supervisor/server/gateway_process.h"
 #include "daemon/supervisor/server/listener.h"
 #include "daemon/supervisor/tenant/event_log.h"
@@ -38,6 +39,7 @@ bool hgd_reload(char cause[static HGD_CAUSE_BYTES])
     hgd_config_fini(&hgd_config);
     hgd_config = config;
     hgd_tenants_update();
+    hgd_succession_arm();
     hgd_gateway_process_reload();
     hgd_pool_workers_sweep_soon();
     report("the new settings are in force", "");

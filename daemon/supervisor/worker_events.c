@@ -1,5 +1,6 @@
 #include "daemon/supervisor/worker_events.h"
 
+#include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/client/drain.h"
 #include "daemon/supervisor/client/migration.h"
 #include "daemon/supervisor/client/rebalance.h"
@@ -30,6 +31,8 @@ static void on_notice(struct hgd_worker_process *worker, const Hgd__Notice *noti
         break;
     default:
         hgd_kept_codes_update(&client->codes, &client->info, client->pool, notice, fds);
+        if (client->codes.is_incomplete)
+            hgd_client_save(client);
     }
 }
 
@@ -49,6 +52,7 @@ static void on_tick(uv_timer_t *timer)
 {
     (void)timer;
     hgd_watchdog_tick(TICK_MS);
+    hgd_clients_expire();
     hgd_migration_retry();
     hgd_rebalance_merge();
 }

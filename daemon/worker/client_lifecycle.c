@@ -173,6 +173,8 @@ void hgd_worker_client_detach(struct hgd_worker_client *client, uint64_t request
 
 void hgd_worker_client_release(struct hgd_worker_client *client, const Hgd__WorkerRequest *request)
 {
+    if (client->release_request) /* The last supervisor's. */
+        end_release(client, hipErrorNotReady, 0);
     client->release_request = request->id;
     client->release_until_ns = hgd_now_ns() + request->release * HGD_NS_PER_MS;
     hgd_turn_hold(client, true);

@@ -43,6 +43,8 @@ static bool read_scalars(const struct hgd_blas_request *request, struct hgd_blas
     if ((multiplies && !request->beta) || (op->k > 0 && !request->alpha))
         return false;
     const void *alpha = request->alpha ?: request->beta, *beta = request->beta ?: alpha;
+    if (!alpha)
+        return false;
     if (op->flags & HGD_BLAS_DEVICE_SCALARS) {
         op->alpha = hgd_address(alpha);
         op->beta = hgd_address(beta);

@@ -113,6 +113,11 @@ bool hgd_connection_close(struct hgd_connection *connection, const char *format,
     return false;
 }
 
+bool hgd_connection_hang_up(struct hgd_connection *connection)
+{
+    return hgd_connection_close(connection, "%s", hung_up);
+}
+
 const char *hgd_connection_cause(struct hgd_connection *connection)
 {
     note_cause(connection, hung_up);
@@ -300,6 +305,11 @@ void hgd_connection_limit(struct hgd_connection *connection, struct hgd_connecti
 {
     connection->limits = limits;
     connection->n_counted = 0;
+}
+
+void hgd_connection_limit_blockage(struct hgd_connection *connection, uint32_t blockage_ms)
+{
+    connection->limits.blockage_ms = blockage_ms;
 }
 
 /* Sends what TLS has sealed. */

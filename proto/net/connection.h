@@ -33,6 +33,8 @@ void hgd_connection_free(struct hgd_connection *connection);
 void hgd_connection_limit(struct hgd_connection *connection, struct hgd_connection_limits limits);
 bool hgd_connection_handshake(struct hgd_connection *connection);
 
+/* For the sends that follow, while none is under way. */
+void hgd_connection_limit_blockage(struct hgd_connection *connection, uint32_t blockage_ms);
 /* One frame, whose body is `head`, of a few bytes, followed by `rest`. */
 bool hgd_connection_send(struct hgd_connection *connection, enum hgd_remote_type type,
                          const void *head, size_t n_head_bytes, const void *rest,
@@ -46,6 +48,8 @@ void hgd_connection_linger(struct hgd_connection *connection);
 /* Ends every call, in any thread. The first cause is kept. Returns false. */
 bool hgd_connection_close(struct hgd_connection *connection, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* The same, for a peer that has said that it leaves. */
+bool hgd_connection_hang_up(struct hgd_connection *connection);
 /* Why a closed connection was closed; the peer is "it". */
 const char *hgd_connection_cause(struct hgd_connection *connection);
 /* Whether the cause is only that the peer has hung up. */

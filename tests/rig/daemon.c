@@ -3,6 +3,7 @@
 #include "tools/cli/daemon_process.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,11 +12,12 @@
 #include <unistd.h>
 
 #define MAX_ARGS 64
-#define PER_WORKER 2
+#define PER_WORKER 3
 #define NO_ADDRESS "/dev/null/no-daemon"
 
 struct rig {
     struct hgd_daemon daemon;
+    char *args[MAX_ARGS];
     int n_descriptors; /* The supervisor's, less those for workers. */
 };
 
@@ -197,13 +199,15 @@ struct rig *rig_launch(const char *const *args)
     while (args && *args && n < MAX_ARGS - 1)
         all[n++] = *args++;
 
-    struct rig *rig = malloc(sizeof *rig);
+    struct rig *rig = calloc(1, sizeof *rig);
     setenv("HIPGRAPH_URL", outer_address, true);
     if (!rig || hgd_daemon_start(&rig->daemon, rig_path(rig_daemon_program), all) != 0) {
         free(rig);
         return NULL;
     }
     setenv("HIPGRAPH_URL", rig->daemon.address, true);
+    for (size_t i = 0; i < n; i++)
+        rig->args[i] = strdup(all[i]);
     rig->n_descriptors = count_descriptors(rig->daemon.pid, "") - PER_WORKER;
     return rig;
 }
@@ -213,6 +217,59 @@ struct rig *rig_start(const char *const *args)
     struct rig *rig = rig_launch(args);
     ck_assert_msg(rig, "the daemon did not start");
     return rig;
+}
+
+struct rig_successor rig_successor_start(const struct rig *rig, const char *const *args,
+                                         void (*prepare)(void))
+{
+    int ready[2];
+    ck_assert_int_eq(pipe2(ready, O_CLOEXEC), 0);
+    pid_t pid = hgd_child_fork(SIGTERM);
+    if (pid == 0) {
+        char option[32];
+        snprintf(option, sizeof option, "--ready-fd=%d", fcntl(ready[1], F_DUPFD, 3));
+        const char *all[2 * MAX_ARGS] = { rig_path(rig_daemon_program), "--quiet", option,
+                                          "--listen", rig->daemon.address };
+        size_t n = 5;
+        for (char *const *arg = rig->args; *arg; arg++)
+            all[n++] = *arg;
+        while (args && *args && n + 1 < HGD_COUNT(all))
+            all[n++] = *args++;
+        setenv("HIPGRAPH_URL", outer_address, true);
+        if (prepare)
+            prepare();
+        execv(all[0], (char **)all);
+        _exit(EXIT_FAILURE);
+    }
+    close(ready[1]);
+    return (struct rig_successor){ pid, ready[0] };
+}
+
+int rig_successor_wait(struct rig *rig, struct rig_successor successor)
+{
+    bool is_ready = read(successor.ready, &(char){ 0 }, 1) == 1;
+    close(successor.ready);
+    if (!is_ready)
+        return hgd_child_wait(successor.pid) ?: EXIT_FAILURE;
+    if (rig->daemon.pid > 0)
+        (void)hgd_child_wait(rig->daemon.pid);
+    rig->daemon.pid = successor.pid;
+    return 0;
+}
+
+int rig_replace(struct rig *rig, const char *const *args)
+{
+    return rig_successor_wait(rig, rig_successor_start(rig, args, NULL));
+}
+
+pid_t rig_pid(const struct rig *rig)
+{
+    return rig->daemon.pid;
+}
+
+const char *rig_address(const struct rig *rig)
+{
+    return rig->daemon.address;
 }
 
 static void hang_up(pid_t daemon)
@@ -271,6 +328,8 @@ void rig_free(struct rig *rig)
 {
     hgd_daemon_stop(&rig->daemon, SIGTERM);
     hgd_daemon_remove_folder(&rig->daemon);
+    for (char **arg = rig->args; *arg; arg++)
+        free(*arg);
     free(rig);
 }
 

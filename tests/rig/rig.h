@@ -69,6 +69,20 @@ void rig_stop(struct rig *rig);
 /* Ends the daemon with SIGKILL instead. Its sockets stay, as after a crash, until rig_free. */
 void rig_kill(struct rig *rig);
 void rig_free(struct rig *rig);
+pid_t rig_pid(const struct rig *rig);
+const char *rig_address(const struct rig *rig);
+
+/* Starts another daemon with the same options and then `args`, such as --replace. Returns 0 once
+ * that is ready and is the rig's, and the last has exited; or else its exit status. */
+int rig_replace(struct rig *rig, const char *const *args);
+/* The same in two steps. `prepare`, unless it is NULL, runs in the new process. */
+struct rig_successor {
+    pid_t pid;
+    int ready;
+};
+struct rig_successor rig_successor_start(const struct rig *rig, const char *const *args,
+                                         void (*prepare)(void));
+int rig_successor_wait(struct rig *rig, struct rig_successor successor);
 
 /* What `hipgraph status --json` says of the daemon at HIPGRAPH_URL, for the caller to json_decref.
  */

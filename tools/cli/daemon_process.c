@@ -78,6 +78,8 @@ void hgd_daemon_remove_folder(const struct hgd_daemon *daemon)
     char path[sizeof daemon->address + sizeof HGD_CONTROL_SUFFIX];
     snprintf(path, sizeof path, "%s" HGD_CONTROL_SUFFIX, daemon->address);
     unlink(path);
+    snprintf(path, sizeof path, "%s" HGD_REPLACE_SUFFIX, daemon->address);
+    unlink(path);
     unlink(daemon->address);
     rmdir(dirname(path));
 }

@@ -4,7 +4,7 @@ find_library(HGD_SSL_LIBRARY NAMES libssl.a ssl HINTS ${openssl_LIBDIR} REQUIRED
 find_library(HGD_CRYPTO_LIBRARY NAMES libcrypto.a crypto HINTS ${openssl_LIBDIR} REQUIRED)
 
 set(folder "${PROJECT_BINARY_DIR}/lib/hipgraph")
-add_library(hipgraph-relay MODULE handshake.c receiver.c relay.c)
+add_library(hipgraph-relay MODULE handshake.c link.c receiver.c relay.c)
 set_target_properties(hipgraph-relay PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${folder}"
   C_VISIBILITY_PRESET hidden BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/deps")
 target_link_libraries(hipgraph-relay PRIVATE hgd_net "${HGD_SSL_LIBRARY}" "${HGD_CRYPTO_LIBRARY}")

@@ -16,12 +16,12 @@
 #define HELLO_MS 60000
 #define RETRY_US 100000
 
-struct identity {
+/* It is kept, for resuming. */
+static struct identity {
     struct hgd_url url;
     SSL_CTX *context;
     struct hgd_token token;
-    const Hgd__Hello *hello;
-};
+} own;
 
 static const char *setting(const char *name)
 {
@@ -85,20 +85,20 @@ Hgd__Response *hgd_handshake_receive_response(struct hgd_connection *connection,
     return response;
 }
 
-static Hgd__Response *exchange(struct hgd_connection *connection, const struct identity *identity)
+static Hgd__Response *exchange(struct hgd_connection *connection, Hgd__Hello hello,
+                               uint32_t limit_ms)
 {
-    Hgd__Hello hello = *identity->hello;
-    hello.token =
-        (ProtobufCBinaryData){ identity->token.n_bytes, (uint8_t *)identity->token.bytes };
+    hello.token = (ProtobufCBinaryData){ own.token.n_bytes, (uint8_t *)own.token.bytes };
     Hgd__Request request = HGD__REQUEST__INIT;
     request.kind_case = HGD__REQUEST__KIND_HELLO;
     request.hello = &hello;
 
     struct hgd_frame frame;
-    hgd_connection_limit(connection, (struct hgd_connection_limits){ .silence_ms = DIAL_MS });
+    hgd_connection_limit(
+        connection, (struct hgd_connection_limits){ .silence_ms = HGD_MIN(limit_ms, DIAL_MS) });
     if (!hgd_connection_handshake(connection))
         return NULL;
-    hgd_connection_limit(connection, (struct hgd_connection_limits){ .silence_ms = HELLO_MS });
+    hgd_connection_limit(connection, (struct hgd_connection_limits){ .silence_ms = limit_ms });
     if (!hgd_connection_send_message(connection, HGD_REMOTE_REQUEST, &request.base) ||
         !hgd_connection_receive(connection, &frame, sizeof frame))
         return NULL;
@@ -109,7 +109,7 @@ static Hgd__Response *exchange(struct hgd_connection *connection, const struct i
 }
 
 /* nng's threads inherit the mask of its first caller, and must not take the program's signals. */
-static int dial(const struct hgd_url *url, nng_stream **out)
+static int dial(uint32_t limit_ms, nng_stream **out)
 {
     sigset_t all;
     sigset_t before;
@@ -119,15 +119,15 @@ static int dial(const struct hgd_url *url, nng_stream **out)
     int err = nng_aio_alloc(&first, NULL, NULL);
     nng_aio_free(first);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return err ?: hgd_tcp_dial(url, DIAL_MS, out);
+    return err ?: hgd_tcp_dial(&own.url, limit_ms, out);
 }
 
-static hipError_t reach(const char *url, const struct identity *identity, uint64_t timeout_ns,
+static hipError_t reach(const char *url, const Hgd__Hello *hello, uint64_t timeout_ns,
                         struct hgd_connection **out, Hgd__Response **response)
 {
     for (uint64_t deadline_ns = hgd_now_ns() + timeout_ns;; usleep(RETRY_US)) {
         nng_stream *stream;
-        int err = dial(&identity->url, &stream);
+        int err = dial(DIAL_MS, &stream);
         if (err && hgd_now_ns() < deadline_ns)
             continue;
         if (err) {
@@ -135,11 +135,10 @@ static hipError_t reach(const char *url, const struct identity *identity, uint64
                     err == NNG_EADDRINVAL ? "the host is not known" : nng_strerror(err));
             return hipErrorNoDevice;
         }
-        struct hgd_connection *connection =
-            hgd_connection_new(stream, identity->context, identity->url.host);
+        struct hgd_connection *connection = hgd_connection_new(stream, own.context, own.url.host);
         if (!connection)
             return hipErrorOutOfMemory;
-        *response = exchange(connection, identity);
+        *response = exchange(connection, *hello, HELLO_MS);
         if (*response) {
             *out = connection;
             return hipSuccess;
@@ -159,11 +158,24 @@ static hipError_t reach(const char *url, const struct identity *identity, uint64
 hipError_t hgd_handshake_with_gateway(const char *url, const Hgd__Hello *hello, uint64_t timeout_ns,
                                       struct hgd_connection **connection, Hgd__Response **response)
 {
-    struct identity identity = { .hello = hello };
-    hipError_t err = hipErrorInvalidValue;
-    if (read_url(url, &identity.url) && read_token(&identity) && read_certificates(&identity))
-        err = reach(url, &identity, timeout_ns, connection, response);
-    SSL_CTX_free(identity.context);
-    explicit_bzero(&identity, sizeof identity);
-    return err;
+    return read_url(url, &own.url) && read_token(&own) && read_certificates(&own)
+               ? reach(url, hello, timeout_ns, connection, response)
+               : hipErrorInvalidValue;
+}
+
+Hgd__Response *hgd_handshake_resume(const Hgd__Welcome *welcome, uint32_t limit_ms,
+                                    struct hgd_connection **out)
+{
+    Hgd__Hello hello = HGD__HELLO__INIT;
+    hello.version = HGD_PROTOCOL_VERSION;
+    hello.minor_version = HGD_PROTOCOL_MINOR;
+    hello.program = program_invocation_short_name;
+    hello.resumed_client = welcome->client;
+    hello.resume_key = welcome->resume_key;
+    nng_stream *stream;
+    *out = dial(limit_ms, &stream) ? NULL : hgd_connection_new(stream, own.context, own.url.host);
+    Hgd__Response *response = *out ? exchange(*out, hello, limit_ms) : NULL;
+    if (!response)
+        hgd_connection_free(*out);
+    return response;
 }

@@ -36,7 +36,11 @@ struct hgd_relay {
     void (*fetch)(struct hgd_delivery *delivery);
     /* From now on, what kernels print at `address` is put into `output`. */
     void (*watch)(uint64_t address, struct hgd_printf_ring *output);
+    /* Kernels may use the words before that position again. */
+    void (*release_output)(uint64_t address, uint64_t n_words);
     /* Returns once whatever came with the counters that this thread has read is in the session. */
     void (*await_changes)(void);
+    /* Both end the session at once, where a mere end of the connection would look like a cut. */
+    void (*say_goodbye)(void);
     void (*hang_up)(void);
 };

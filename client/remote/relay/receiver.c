@@ -1,6 +1,7 @@
 #include "client/remote/relay/receiver.h"
 
 #include "client/remote/relay/handshake.h"
+#include "client/remote/relay/link.h"
 #include "graph/strided.h"
 
 #include <pthread.h>
@@ -10,6 +11,7 @@ static struct hgd_connection *connection;
 static struct hgd_session *session;
 static int library;
 static hipError_t ending;
+static bool is_broken;
 
 static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
 
@@ -23,21 +25,72 @@ static struct watch {
     struct hgd_printf_ring *output;
 } watches[HGD_MAX_WATCHES];
 static size_t n_watches;
+/* The request that has no response yet, unless its number is 0. */
+static uint64_t awaited_number;
+static uint8_t awaited[HGD_MAX_REMOTE_REQUEST_BYTES];
+static size_t n_awaited_bytes;
+
+void hgd_receiver_ask(const Hgd__Request *request)
+{
+    if (hgd__request__get_packed_size(request) > sizeof awaited) {
+        hgd_link_end("a request is too long for the network");
+        return;
+    }
+    hgd_link_lock();
+    n_awaited_bytes = hgd__request__pack(request, awaited);
+    pthread_mutex_lock(&lock);
+    awaited_number = request->number;
+    pthread_mutex_unlock(&lock);
+    hgd_link_send(HGD_REMOTE_REQUEST, NULL, 0, awaited, n_awaited_bytes);
+    hgd_link_unlock();
+}
+
+/* The gateway sends no data or output before it has these, so the lock holds up nothing. */
+void hgd_receiver_restate(void)
+{
+    pthread_mutex_lock(&lock);
+    for (const struct watch *watch = watches; watch < watches + n_watches; watch++) {
+        struct hgd_print_position position = { watch->address, watch->output->n_placed };
+        hgd_link_send(HGD_REMOTE_WATCH, &position, sizeof position, NULL, 0);
+    }
+    const struct hgd_delivery *delivery;
+    TAILQ_FOREACH(delivery, &expected, link)
+        hgd_link_send(HGD_REMOTE_FETCH, &delivery->fetch, sizeof delivery->fetch, NULL, 0);
+    pthread_mutex_unlock(&lock);
+    uint64_t n_replies = session->n_replies;
+    hgd_link_send(HGD_REMOTE_READY, &n_replies, sizeof n_replies, NULL, 0);
+}
+
+void hgd_receiver_ask_again(void)
+{
+    pthread_mutex_lock(&lock);
+    bool awaits = awaited_number != 0;
+    pthread_mutex_unlock(&lock);
+    if (awaits)
+        hgd_link_send(HGD_REMOTE_REQUEST, NULL, 0, awaited, n_awaited_bytes);
+}
 
 void hgd_receiver_expect(struct hgd_delivery *delivery)
 {
+    hgd_link_lock();
     pthread_mutex_lock(&lock);
     if (!has_ended)
         TAILQ_INSERT_TAIL(&expected, delivery, link);
     pthread_mutex_unlock(&lock);
+    hgd_link_send(HGD_REMOTE_FETCH, &delivery->fetch, sizeof delivery->fetch, NULL, 0);
+    hgd_link_unlock();
 }
 
 void hgd_receiver_watch(uint64_t address, struct hgd_printf_ring *output)
 {
+    hgd_link_lock();
     pthread_mutex_lock(&lock);
     if (n_watches < HGD_MAX_WATCHES)
         watches[n_watches++] = (struct watch){ .address = address, .output = output };
     pthread_mutex_unlock(&lock);
+    hgd_link_send(HGD_REMOTE_WATCH, &(struct hgd_print_position){ address, 0 },
+                  sizeof(struct hgd_print_position), NULL, 0);
+    hgd_link_unlock();
 }
 
 void hgd_receiver_await_changes(void)
@@ -48,6 +101,7 @@ void hgd_receiver_await_changes(void)
 
 static bool refuse(const char *what)
 {
+    is_broken = true;
     return hgd_connection_close(connection, "it has sent %s", what);
 }
 
@@ -62,7 +116,12 @@ static bool take_response(uint32_t n_bytes)
     Hgd__Response *response = hgd_handshake_receive_response(connection, n_bytes);
     if (!response)
         return false;
-    int err = hgd_packet_send(library, &response->base, NULL);
+    /* After a cut, one may come twice. */
+    pthread_mutex_lock(&lock);
+    bool is_awaited = awaited_number != 0 && response->number == awaited_number;
+    awaited_number = is_awaited ? 0 : awaited_number;
+    pthread_mutex_unlock(&lock);
+    int err = is_awaited ? hgd_packet_send(library, &response->base, NULL) : 0;
     hgd__response__free_unpacked(response, NULL);
     return !err || refuse("a response that no one awaits");
 }
@@ -76,8 +135,6 @@ static bool take_data(uint32_t n_bytes)
     struct hgd_delivery *delivery = TAILQ_FIRST(&expected);
     while (delivery && delivery->fetch.address != address)
         delivery = TAILQ_NEXT(delivery, link);
-    if (delivery)
-        TAILQ_REMOVE(&expected, delivery, link);
     pthread_mutex_unlock(&lock);
     if (!delivery || delivery->fetch.n_bytes != n_bytes - sizeof address)
         return refuse("data that was not asked for");
@@ -88,6 +145,9 @@ static bool take_data(uint32_t n_bytes)
             if (!hgd_connection_receive(connection, hgd_pointer(hgd_span_at(dst, 0, y, z)),
                                         delivery->width))
                 return false;
+    pthread_mutex_lock(&lock);
+    TAILQ_REMOVE(&expected, delivery, link);
+    pthread_mutex_unlock(&lock);
     /* Partner: hgd_counter_wait_locked. */
     atomic_store_explicit(&delivery->n_arrived, 1, memory_order_release);
     hgd_futex_wake(&session->futex);
@@ -191,6 +251,15 @@ static bool take_end(uint32_t n_bytes)
     return false;
 }
 
+static bool take_ack(uint32_t n_bytes)
+{
+    uint64_t n_frames;
+    if (!hgd_connection_receive(connection, &n_frames, n_bytes))
+        return false;
+    hgd_link_acknowledge(n_frames);
+    return true;
+}
+
 static const struct {
     bool (*take)(uint32_t n_bytes);
     uint32_t min_bytes, max_bytes;
@@ -202,6 +271,7 @@ static const struct {
                              sizeof(struct hgd_printed) + HGD_PRINTF_WORDS * sizeof(uint64_t) },
     [HGD_REMOTE_REPLY] = { take_reply, 0, sizeof session->reply },
     [HGD_REMOTE_CHANGES] = { take_changes, 0, HGD_MAX_CHANGES * sizeof(struct hgd_change) },
+    [HGD_REMOTE_ACK] = { take_ack, sizeof(uint64_t), sizeof(uint64_t) },
     [HGD_REMOTE_END] = { take_end, sizeof(uint32_t), sizeof(uint32_t) },
 };
 
@@ -217,18 +287,27 @@ static bool take_frame(void)
     return takers[frame.type].take(frame.n_bytes);
 }
 
-hipError_t hgd_receiver_run(struct hgd_connection *from, struct hgd_session *to, int socket)
+void hgd_receiver_init(struct hgd_session *to, int socket)
 {
-    connection = from;
     session = to;
     library = socket;
+}
+
+bool hgd_receiver_run(struct hgd_connection *from, hipError_t *err)
+{
+    connection = from;
     while (take_frame())
         continue;
+    *err = ending;
+    return !ending && !is_broken;
+}
+
+void hgd_receiver_end(void)
+{
     pthread_mutex_lock(&lock);
     has_ended = true;
     pthread_cond_broadcast(&has_changed);
     pthread_mutex_unlock(&lock);
-    return ending;
 }
 
 void hgd_receiver_await_end(void)

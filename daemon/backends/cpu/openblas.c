@@ -13,13 +13,13 @@
 enum {
     COLUMN_MAJOR = 102,
     NO_TRANSPOSE = 111,
-    TRANSPOSE,
+    TRANSPOSE = 112,
     UPPER = 121,
-    LOWER,
+    LOWER = 122,
     NON_UNIT = 131,
-    UNIT,
+    UNIT = 132,
     LEFT = 141,
-    RIGHT,
+    RIGHT = 142,
 };
 
 #define GEMM(name, real)                                                                           \

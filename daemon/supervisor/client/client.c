@@ -2,8 +2,11 @@
 
 #include "common/log.h"
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/answer.h"
+#include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/client/doorbell.h"
 #include "daemon/supervisor/client/map_request.h"
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/worker/pool_worker.h"
@@ -26,7 +29,8 @@
 
 struct hgd_client_list hgd_clients = TAILQ_HEAD_INITIALIZER(hgd_clients);
 static struct hgd_ranges by_id;
-static uint64_t n_accepted;
+static bool is_holding;
+uint64_t hgd_n_clients_accepted;
 
 struct hgd_client *hgd_client_find(uint64_t id)
 {
@@ -58,7 +62,9 @@ static void unref(struct hgd_client *client)
         for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
             client->info.tenant->devices[device].n_clients -= client->devices_in_use >> device & 1;
     }
-    hgd_fds_close(&client->session_fds);
+    for (size_t i = 0; i < client->session_fds.n; i++)
+        hgd_state_close(client->session_fds.fd[i]);
+    free(client->answer.bytes);
     if (client->session)
         munmap(client->session, sizeof *client->session);
     hgd_ranges_remove(&by_id, &client->key);
@@ -81,6 +87,7 @@ void hgd_client_end(struct hgd_client *client, hipError_t err)
         hgd_session_fail(client->session, err);
     /* Not once its worker has let go of it: its running kernel may never end. */
     hgd_client_memory_fail_records(&client->memory);
+    hgd_client_forget(client);
     /* First, since it stops whichever descriptor has the number. */
     uv_close((uv_handle_t *)client->poll, on_closed);
     if (client->is_admitted)
@@ -115,15 +122,9 @@ void hgd_client_disconnect(struct hgd_client *client, const char *cause)
 static void send_response(struct hgd_client *client, const Hgd__Response *response,
                           const struct hgd_fds *fds)
 {
-    if (client->socket < 0)
-        return;
-    int err = fds && fds->n > 0 && hgd_socket_has_unread(client->socket)
-                  ? -EAGAIN
-                  : hgd_packet_send(client->socket, &response->base, fds);
-    if (err == -EAGAIN)
-        hgd_client_disconnect(client, "it does not read its responses");
-    else if (err && err != -EPIPE && err != -ECONNRESET)
-        hgd_client_disconnect(client, strerror(-err));
+    const char *cause = client->socket >= 0 ? hgd_answer_send(client, response, fds) : NULL;
+    if (cause)
+        hgd_client_disconnect(client, cause);
 }
 
 void hgd_client_retry(struct hgd_client *client)
@@ -232,6 +233,7 @@ void hgd_client_ask_worker(struct hgd_client *client, hgd_client_done_fn *done)
 {
     client->n_refs++;
     client->done = done;
+    hgd_state_commit();
     hgd_worker_process_send(client->worker, &client->worker_request, on_worker_response);
 }
 
@@ -246,7 +248,7 @@ static void replace(struct hgd_worker_process **held, struct hgd_worker_process 
 void hgd_client_set_worker(struct hgd_client *client, struct hgd_worker_process *worker)
 {
     replace(&client->worker, worker);
-    client->worker_pid = worker ? worker->child.pid : client->worker_pid;
+    client->worker_pid = worker ? worker->pid : client->worker_pid;
     client->is_stuck = false;
     client->kill_by_ms = 0;
 }
@@ -281,6 +283,26 @@ void hgd_client_use_device(struct hgd_client *client, uint32_t device)
     client->devices_in_use |= UINT64_C(1) << device;
 }
 
+static void lose_connection(struct hgd_client *client)
+{
+    if (!*client->info.origin || !client->is_admitted || client->session->error ||
+        hgd_config.reconnect_timeout_ms == 0) {
+        hgd_client_end(client, hipErrorDeinitialized);
+        return;
+    }
+    client->cut_until_ms = uv_now(uv_default_loop()) + hgd_config.reconnect_timeout_ms;
+    uv_poll_stop(client->poll);
+}
+
+void hgd_clients_expire(void)
+{
+    for (struct hgd_client *client = TAILQ_FIRST(&hgd_clients), *next; client; client = next) {
+        next = TAILQ_NEXT(client, link);
+        if (client->cut_until_ms && client->cut_until_ms <= uv_now(uv_default_loop()))
+            hgd_client_end(client, hipErrorDeinitialized);
+    }
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     struct hgd_client *client = poll->data;
@@ -292,12 +314,14 @@ static void on_readable(uv_poll_t *poll, int status, int events)
                                        (ProtobufCMessage **)&request, &fds);
     client->n_refs++;
     if (!err) {
-        client->n_requests++;
-        client->serve(client, request, &fds);
+        if (hgd_answer_is_due(client, request->number)) {
+            client->n_requests++;
+            client->serve(client, request, &fds);
+        }
         hgd_fds_close(&fds);
         hgd__request__free_unpacked(request, NULL);
     } else if (err == -ECONNRESET) {
-        hgd_client_end(client, hipErrorDeinitialized);
+        lose_connection(client);
     } else if (err != -EAGAIN) {
         hgd_client_disconnect(client, strerror(-err));
     }
@@ -308,43 +332,90 @@ void hgd_client_listen(struct hgd_client *client)
 {
     enum hgd_migration_phase phase = client->migration.phase;
     bool listens = (phase == HGD_MIGRATION_NONE || phase == HGD_MIGRATION_PARKED) &&
-                   !client->paused_until_ms && !client->swap.ticket;
-    if (client->socket >= 0)
+                   !client->paused_until_ms && !client->swap.ticket && !is_holding;
+    if (client->socket >= 0 && !client->cut_until_ms)
         uv_poll_start(client->poll, listens ? UV_READABLE : UV_DISCONNECT, on_readable);
 }
 
-static void accept_as(int socket, pid_t pid, struct hgd_tenant *tenant, const char *origin,
-                      hgd_client_serve_fn *serve)
+void hgd_clients_hold(bool holds)
 {
-    struct hgd_client *client = tenant || *origin ? malloc(sizeof *client) : NULL;
+    is_holding = holds;
+    struct hgd_client *client;
+    TAILQ_FOREACH(client, &hgd_clients, link)
+        hgd_client_listen(client);
+}
+
+void hgd_client_reconnect(struct hgd_client *client, struct hgd_client *newcomer)
+{
+    uv_close((uv_handle_t *)client->poll, on_closed);
+    shutdown(client->socket, SHUT_RDWR);
+    hgd_state_close(client->socket);
+    client->socket = newcomer->socket;
+    client->poll = newcomer->poll;
+    client->poll->data = client;
+    client->cut_until_ms = 0;
+    memcpy(client->info.origin, newcomer->info.origin, sizeof client->info.origin);
+    hgd_client_save(client);
+    hgd_client_listen(client);
+    newcomer->socket = -1;
+    unref(newcomer);
+}
+
+bool hgd_client_set_session(struct hgd_client *client, struct hgd_fds fds)
+{
+    client->session_fds = fds;
+    void *session =
+        mmap(NULL, sizeof *client->session, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fd[0], 0);
+    if (session == MAP_FAILED)
+        return false;
+    madvise(session, sizeof *client->session, MADV_DONTFORK); /* A keeper would hold it. */
+    client->session = session;
+    hgd_state_put(HGD_STATE_KEY(SESSION, client->info.id, 0), NULL, &fds);
+    return true;
+}
+
+struct hgd_client *hgd_client_new(int socket, const struct hgd_client_info *info,
+                                  hgd_client_serve_fn *serve)
+{
+    struct hgd_client *client = malloc(sizeof *client);
     if (client) {
-        uint64_t id = ++n_accepted;
-        *client = (struct hgd_client){ .key = { id, 1 },
-                                       .info = { .id = id, .pid = pid, .tenant = tenant },
+        *client = (struct hgd_client){ .key = { info->id, 1 },
+                                       .info = *info,
                                        .memory.client = &client->info,
+                                       .codes.client = info->id,
                                        .socket = socket,
                                        .serve = serve,
                                        .poll = malloc(sizeof *client->poll),
                                        .n_refs = 1 };
-        snprintf(client->info.origin, sizeof client->info.origin, "%s", origin);
         for (uint8_t i = 0; i < HGD_MAX_DEVICES; i++)
             client->ordinals[i] = i;
     }
     bool is_known = client && client->poll && hgd_ranges_add(&by_id, &client->key) == 0;
     if (!is_known || uv_poll_init(uv_default_loop(), client->poll, socket) < 0) {
-        hgd_log("a client is refused for lack of memory");
         if (is_known)
             hgd_ranges_remove(&by_id, &client->key);
         free(client ? client->poll : NULL);
         free(client);
-        close(socket);
-        return;
+        return NULL;
     }
     TAILQ_INSERT_TAIL(&hgd_clients, client, link);
-    if (tenant)
-        tenant->n_connections++;
+    if (info->tenant)
+        info->tenant->n_connections++;
     client->poll->data = client;
     hgd_client_listen(client);
+    return client;
+}
+
+static void accept_as(int socket, pid_t pid, struct hgd_tenant *tenant, const char *origin,
+                      hgd_client_serve_fn *serve)
+{
+    struct hgd_client_info info = { .id = ++hgd_n_clients_accepted, .pid = pid, .tenant = tenant };
+    snprintf(info.origin, sizeof info.origin, "%s", origin);
+    hgd_state_put_number(HGD_STATE_KEY(LAST_CLIENT, 0, 0), info.id, -1);
+    if (!(tenant || *origin) || !hgd_client_new(socket, &info, serve)) {
+        hgd_log("a client is refused for lack of memory");
+        close(socket);
+    }
 }
 
 void hgd_client_accept(int socket, const char *path, hgd_client_serve_fn *serve)

@@ -49,6 +49,7 @@ struct hgd_migration {
     hgd_client_placed_fn *placed;              /* Until it has its first worker. */
     void (*parked)(struct hgd_client *client); /* While it is released in order to be parked. */
     uint64_t ring_position;                    /* As the worker that parked it has answered. */
+    uint64_t upgrade_ms;                       /* upgrade.c's: when it may try again, or 0. */
     uint64_t n_losses, n_moves;
 };
 
@@ -88,6 +89,14 @@ struct hgd_client_swap {
     struct hgd_allocation *allocations;
 };
 
+/* answer.c keeps it. */
+struct hgd_client_answer {
+    uint64_t n_taken, n_answered; /* The numbers of its latest request, and of the last answered. */
+    uint8_t *bytes;               /* That answer. */
+    size_t n_bytes, capacity;
+    bool has_fds, was_unasked;
+};
+
 struct hgd_client {
     struct hgd_range key; /* Its id, as a range of one. */
     struct hgd_client_info info;
@@ -119,6 +128,9 @@ struct hgd_client {
     struct hgd_session *session;
     struct hgd_fds session_fds; /* The session, the doorbell, and the journal for workers only. */
     bool is_admitted;
+    struct hgd_client_answer answer;
+    uint8_t resume_key[HGD_RESUME_KEY_BYTES]; /* A network client's, */
+    uint64_t cut_until_ms;                    /* which has until then to come back; or 0. */
     uint64_t paused_until_ms; /* Its next request waits for memory to come back; or 0. */
     unsigned n_retries;       /* Of the request in hand. */
     size_t n_refs;            /* The connection, and each pending request to its worker. */
@@ -150,7 +162,16 @@ extern struct hgd_client_list hgd_clients;
 /* These take `socket`, and give its requests to `serve`. `path` is where it was accepted. */
 void hgd_client_accept(int socket, const char *path, hgd_client_serve_fn *serve);
 void hgd_client_accept_remote(int socket, const char *origin, hgd_client_serve_fn *serve);
+/* The same for a former daemon's. NULL if memory ran out. */
+struct hgd_client *hgd_client_new(int socket, const struct hgd_client_info *info,
+                                  hgd_client_serve_fn *serve);
+/* The id of the latest. */
+extern uint64_t hgd_n_clients_accepted;
 struct hgd_client *hgd_client_find(uint64_t id);
+/* Takes the session's three descriptors, and maps its memory. */
+bool hgd_client_set_session(struct hgd_client *client, struct hgd_fds fds);
+/* Gives a network client the connection of `newcomer`, which is not admitted, and so ends. */
+void hgd_client_reconnect(struct hgd_client *client, struct hgd_client *newcomer);
 
 /* A request is answered by exactly one of these three. The last sends the client's
  * `worker_request`, and `done` is to call one of the three in turn. If a worker's end has made the
@@ -185,6 +206,11 @@ void hgd_client_use_device(struct hgd_client *client, uint32_t device);
 /* While it moves, is paused or waits for room, its requests wait in its socket. For when that has
  * changed. */
 void hgd_client_listen(struct hgd_client *client);
+
+/* Makes every client's requests wait, or no longer. */
+void hgd_clients_hold(bool holds);
+/* Ends the network clients that have not come back in time. */
+void hgd_clients_expire(void);
 
 /* These end sessions with an error. The first three may free the client. */
 void hgd_client_end(struct hgd_client *client, hipError_t err);

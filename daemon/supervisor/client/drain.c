@@ -39,7 +39,7 @@ static struct verdict judge(const struct hgd_worker_process *worker)
 static void kill_worker(struct hgd_worker_process *worker)
 {
     hgd_event_log_add(HGD_EVENT_WORKER, NULL, "worker %d is killed, to stop a client's work",
-                      worker->child.pid);
+                      worker->pid);
     worker->is_retired = true;
     hgd_worker_process_kill(worker);
 }
@@ -58,17 +58,28 @@ static void on_rechecked(struct hgd_worker_request *request, const Hgd__WorkerRe
         kill_worker(worker);
 }
 
+static void recheck(struct hgd_worker_process *worker)
+{
+    hgd_worker_request_init(&worker->recheck, HGD__WORKER_REQUEST__KIND_RECHECK, 0)->recheck = true;
+    hgd_worker_process_send(worker, &worker->recheck, on_rechecked);
+}
+
+void hgd_drain_recover(void)
+{
+    struct hgd_worker_process *worker;
+    LIST_FOREACH(worker, &hgd_worker_processes, link)
+        if (worker->is_former && !worker->is_lost)
+            recheck(worker);
+}
+
 /* Returns whether it has to be looked at again. */
 static bool drain(struct hgd_worker_process *worker)
 {
     struct verdict verdict = judge(worker);
     bool has_deadline = verdict.kill_by_ms < UINT64_MAX;
     worker->is_draining = verdict.is_wanted && (has_deadline || !verdict.has_unmovable);
-    if (verdict.is_wanted && !worker->recheck.is_pending) {
-        hgd_worker_request_init(&worker->recheck, HGD__WORKER_REQUEST__KIND_RECHECK, 0)->recheck =
-            true;
-        hgd_worker_process_send(worker, &worker->recheck, on_rechecked);
-    }
+    if (verdict.is_wanted && !worker->recheck.is_pending)
+        recheck(worker);
     if (!worker->is_draining)
         return verdict.is_wanted;
     if (uv_now(uv_default_loop()) >= verdict.kill_by_ms) {

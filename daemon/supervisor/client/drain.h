@@ -8,3 +8,5 @@
 void hgd_drain_start(struct hgd_client *stuck, bool has_timed_out);
 /* For when that work has ended by itself. */
 void hgd_drain_cancel(struct hgd_client *client);
+/* After a takeover: has former daemons' workers say again whose work is stuck. */
+void hgd_drain_recover(void);

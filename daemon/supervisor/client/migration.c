@@ -1,6 +1,7 @@
 #include "daemon/supervisor/client/migration.h"
 
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/client/doorbell.h"
 #include "daemon/supervisor/client/map_request.h"
 #include "daemon/supervisor/client/placement.h"
@@ -19,11 +20,13 @@
 #define MAX_DOUBLINGS 10
 /* A second fault within this time is a client that keeps faulting. */
 #define FAULTING_MS 60000
+#define CANNOT_MOVE "its plain memory or device variables were there"
 
 static void set_phase(struct hgd_client *client, enum hgd_migration_phase phase)
 {
     client->migration.phase = phase;
     client->migration.cursor = 0;
+    hgd_client_save(client);
     hgd_client_listen(client);
 }
 
@@ -89,7 +92,7 @@ static void attach(struct hgd_client *client)
     migration->unplaced_ms = migration->unplaced_ms ?: now_ms;
     const char *why = NULL;
     struct hgd_worker_process *worker = migration->destination;
-    if (!worker || worker->is_draining || worker->lacks_room)
+    if (!worker || worker->is_draining || worker->is_former || worker->lacks_room)
         worker = hgd_placement_choose(client, &why);
     hgd_client_set_worker(client, worker);
     hgd_client_set_destination(client, NULL);
@@ -224,12 +227,14 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
     migration->parked = NULL;
     if (!goes_on(client))
         return;
-    migration->n_refusals = response->error ? migration->n_refusals + 1 : 0;
+    /* The last supervisor may have had it released. */
+    bool stays = response->error && response->error != hipErrorInvalidContext;
+    migration->n_refusals = stays ? migration->n_refusals + 1 : 0;
     if (migration->unplaced_ms) { /* It never arrived. */
         hgd_client_set_worker(client, NULL);
         set_phase(client, HGD_MIGRATION_UNPLACED);
         attach(client);
-    } else if (response->error) {
+    } else if (stays) {
         hgd_client_set_destination(client, NULL);
         set_phase(client, HGD_MIGRATION_NONE);
     } else if (parked) {
@@ -338,6 +343,18 @@ void hgd_migration_unpark(struct hgd_client *client)
     attach(client);
 }
 
+void hgd_migration_recover(struct hgd_client *client)
+{
+    enum hgd_migration_phase phase = client->migration.phase;
+    hgd_client_listen(client);
+    if (phase == HGD_MIGRATION_WANTED)
+        hgd_migration_insist(client, NULL);
+    else if (phase == HGD_MIGRATION_PARKED)
+        hgd_doorbell_watch(client);
+    else if (phase == HGD_MIGRATION_UNPLACED && !hgd_client_can_move(client))
+        finish(client, hipErrorLaunchFailure, CANNOT_MOVE);
+}
+
 static void on_deferred(uv_timer_t *timer)
 {
     (void)timer;
@@ -367,7 +384,7 @@ void hgd_migration_note_fault(struct hgd_worker_process *worker,
         client->migration.fault = response->error;
         client->info.tenant->n_faults++;
         hgd_event_log_add(HGD_EVENT_FAULT, &client->info, "%s of the fault in worker %d",
-                          is_certain ? "the cause" : "a suspect", worker->child.pid);
+                          is_certain ? "the cause" : "a suspect", worker->pid);
         if (is_certain && client->faulted_ms && now_ms < client->faulted_ms + FAULTING_MS)
             hgd_placement_separate(client, HGD_SEPARATION_FAULTS);
         if (response->has_stopped)
@@ -389,7 +406,7 @@ static void strand(struct hgd_client *client)
     hgd_client_set_worker(client, NULL);
     set_phase(client, HGD_MIGRATION_UNPLACED);
     if (!hgd_client_can_move(client))
-        finish(client, hipErrorLaunchFailure, "its plain memory or device variables were there");
+        finish(client, hipErrorLaunchFailure, CANNOT_MOVE);
     else if (is_its_doing && !note_failure(client))
         finish(client, hipErrorLaunchFailure, "its successors keep ending too");
 }

@@ -24,6 +24,10 @@ void hgd_migration_park(struct hgd_client *client, void (*parked)(struct hgd_cli
 bool hgd_migration_is_parking(const struct hgd_client *client);
 void hgd_migration_unpark(struct hgd_client *client);
 
+/* For a client that this daemon has taken over. One without a worker waits for hgd_migration_retry.
+ */
+void hgd_migration_recover(struct hgd_client *client);
+
 /* Hooks for a worker's end. */
 void hgd_migration_note_fault(struct hgd_worker_process *worker,
                               const Hgd__WorkerResponse *response);

@@ -123,9 +123,9 @@ static bool suits(const struct hgd_worker_process *worker, const struct hgd_clie
 {
     const struct hgd_worker_survey *survey = &worker->survey;
     enum hgd_separation own = hgd_placement_separation(client);
-    if (worker == client->worker || worker->is_draining || worker->is_killed ||
+    if (worker == client->worker || worker->is_draining || worker->is_former || worker->is_killed ||
         worker->lacks_room || (worker->owner && worker->owner != client->info.id) ||
-        (client->migration.n_failures > 0 && worker->child.pid == client->migration.failed_pid))
+        (client->migration.n_failures > 0 && worker->pid == client->migration.failed_pid))
         return false;
     if (survey->n_clients == 0)
         return true;
@@ -152,7 +152,7 @@ static bool is_fuller(const struct hgd_worker_process *a, const struct hgd_worke
 {
     if (a->survey.n_clients != b->survey.n_clients)
         return a->survey.n_clients > b->survey.n_clients;
-    return a->child.pid < b->child.pid;
+    return a->pid < b->pid;
 }
 
 /* Of those that suit it and are ready for `devices`, if there are any. */

@@ -2,9 +2,13 @@
 
 #include "common/extents.h"
 #include "daemon/supervisor/memory/address_window.h"
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/quota.h"
+#include "daemon/supervisor/tenant/tenant_state.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SLAB_GAP_BYTES HGD_GRAIN
 /* With these sizes, the default arena holds 1,024 clients' first windows at the full distance. */
@@ -52,6 +56,7 @@ struct window {
 
 struct hgd_address_allocator {
     size_t n_refs;
+    uint64_t id;
     struct hgd_client_info *client;
     uint32_t tenant_row;
     struct space *space;
@@ -107,8 +112,39 @@ static struct part *part_at(struct space *space, uint64_t address)
     return NULL;
 }
 
-struct hgd_address_allocator *hgd_address_allocator_new(struct hgd_client_info *client,
-                                                        struct hgd_address_options options)
+static void save(const struct hgd_address_allocator *allocator)
+{
+    static Hgd__WindowState *windows, **list;
+    static size_t capacity, list_capacity;
+    Hgd__AllocatorState state = HGD__ALLOCATOR_STATE__INIT;
+    state.tenant = allocator->tenant_row;
+    state.is_alone = allocator->space != shared_space;
+    state.is_low = allocator->device_part != &allocator->space->parts[DEVICE_PART];
+    size_t n = 0;
+    const struct window *window;
+    TAILQ_FOREACH(window, &allocator->windows, link)
+        n++;
+    if (!HGD_RESERVE(windows, capacity, n) || !HGD_RESERVE(list, list_capacity, n)) {
+        hgd_state_give_up(strerror(ENOMEM));
+        return;
+    }
+    TAILQ_FOREACH(window, &allocator->windows, link) {
+        Hgd__WindowState *out = list[state.n_windows] = &windows[state.n_windows];
+        hgd__window_state__init(out);
+        out->part = (uint32_t)(window->part - allocator->space->parts);
+        out->use = window->use;
+        out->address = window->place.range.address;
+        out->n_bytes = window->place.range.n_bytes;
+        out->is_first = window->is_first;
+        state.n_windows++;
+    }
+    state.windows = list;
+    hgd_state_put(HGD_STATE_KEY(ALLOCATOR, allocator->id, 0), &state.base, NULL);
+}
+
+static struct hgd_address_allocator *allocator_new(uint64_t id, struct hgd_client_info *client,
+                                                   uint32_t tenant_row,
+                                                   struct hgd_address_options options)
 {
     if (!options.is_alone && !shared_space)
         shared_space = space_new(true);
@@ -121,14 +157,27 @@ struct hgd_address_allocator *hgd_address_allocator_new(struct hgd_client_info *
     bool is_low = options.is_low && space->n_parts == N_PARTS;
     *allocator = (struct hgd_address_allocator){
         .n_refs = 1,
+        .id = id,
         .client = client,
-        .tenant_row = client->tenant->row,
+        .tenant_row = tenant_row,
         .space = space,
         .device_part = &space->parts[is_low ? LOW_DEVICE_PART : DEVICE_PART],
         .host_part = &space->parts[is_low ? LOW_HOST_PART : HOST_PART],
     };
     TAILQ_INIT(&allocator->windows);
+    save(allocator);
     return allocator;
+}
+
+struct hgd_address_allocator *hgd_address_allocator_new(struct hgd_client_info *client,
+                                                        struct hgd_address_options options)
+{
+    return allocator_new(client->id, client, client->tenant->row, options);
+}
+
+uint64_t hgd_address_allocator_id(const struct hgd_address_allocator *allocator)
+{
+    return allocator->id;
 }
 
 /* NULL where nothing is counted. */
@@ -190,6 +239,7 @@ void hgd_address_allocator_unref(struct hgd_address_allocator *allocator)
         next = TAILQ_NEXT(window, link);
         window_free(allocator, window);
     }
+    hgd_state_remove(HGD_STATE_KEY(ALLOCATOR, allocator->id, 0));
     if (allocator->space != shared_space)
         space_free(allocator->space);
     free(allocator);
@@ -215,10 +265,38 @@ static struct window *adopt(struct hgd_address_allocator *allocator, struct wind
     TAILQ_INSERT_TAIL(&allocator->windows, window, link);
     set_charge(allocator, window,
                window->is_first ? 0 : range.n_bytes + window->part->layout.distance);
-    if (hgd_extents_give(&window->room, range.address, range.n_bytes) == 0)
-        return window;
-    window_free(allocator, window);
-    return NULL;
+    if (hgd_extents_give(&window->room, range.address, range.n_bytes) < 0) {
+        window_free(allocator, window);
+        return NULL;
+    }
+    save(allocator);
+    return window;
+}
+
+struct hgd_address_allocator *hgd_address_allocator_restore(uint64_t id,
+                                                            struct hgd_client_info *client,
+                                                            const Hgd__AllocatorState *state)
+{
+    struct hgd_address_options options = { state->is_alone, state->is_low };
+    struct hgd_address_allocator *allocator =
+        hgd_tenant_at(state->tenant) ? allocator_new(id, client, state->tenant, options) : NULL;
+    for (size_t i = 0; allocator && i < state->n_windows; i++) {
+        const Hgd__WindowState *saved = state->windows[i];
+        struct window *window =
+            saved->part < allocator->space->n_parts
+                ? window_new(allocator, &allocator->space->parts[saved->part], saved->use)
+                : NULL;
+        if (window) {
+            window->is_first = saved->is_first;
+            window->place.range = (struct hgd_range){ saved->address, saved->n_bytes };
+            hgd_address_window_insert(&window->part->layout, &window->place);
+        }
+        if (!window || !adopt(allocator, window)) {
+            hgd_address_allocator_unref(allocator);
+            return NULL;
+        }
+    }
+    return allocator;
 }
 
 static bool suits(const struct window *window, const struct part *part, enum hgd_address_use use)
@@ -289,6 +367,7 @@ static bool widen(struct hgd_address_allocator *allocator, struct window *window
         (void)hgd_extents_give(&window->room, old_end, end - old_end);
     *now = wider;
     set_charge(allocator, window, window->n_charged_bytes + n_more);
+    save(allocator);
     return true;
 }
 
@@ -336,8 +415,10 @@ static struct window *window_around(struct hgd_address_allocator *allocator, str
 static bool settle(struct hgd_address_allocator *allocator, struct window *window, bool is_taken)
 {
     window->n_ranges += is_taken;
-    if (window->n_ranges == 0 && !window->is_first)
+    if (window->n_ranges == 0 && !window->is_first) {
         window_free(allocator, window);
+        save(allocator);
+    }
     return is_taken;
 }
 
@@ -347,6 +428,16 @@ static uint64_t gap_after(enum hgd_address_use use)
     return use == HGD_FOR_RESERVATION ? 0 : SLAB_GAP_BYTES;
 }
 
+/* NULL if it is in none of the client's. */
+static struct window *window_at(const struct hgd_address_allocator *allocator, uint64_t address)
+{
+    struct window *window;
+    TAILQ_FOREACH(window, &allocator->windows, link)
+        if (hgd_range_holds(&window->place.range, address, 1))
+            break;
+    return window;
+}
+
 static bool take_at(struct hgd_address_allocator *allocator, enum hgd_address_use use,
                     uint64_t address, uint64_t n_bytes)
 {
@@ -354,7 +445,8 @@ static bool take_at(struct hgd_address_allocator *allocator, enum hgd_address_us
     if (!part)
         return hgd_extents_take_at(&allocator->space->outside, address, n_bytes) == 0;
     struct hgd_range range = { address, n_bytes + gap_after(use) };
-    struct window *window = window_around(allocator, part, use, range);
+    struct window *window = hgd_is_restoring ? window_at(allocator, address)
+                                             : window_around(allocator, part, use, range);
     return window && settle(allocator, window,
                             hgd_extents_take_at(&window->room, address, range.n_bytes) == 0);
 }
@@ -385,7 +477,7 @@ bool hgd_address_allocator_take(struct hgd_address_allocator *allocator, enum hg
     uint64_t address = hint;
     if (n_bytes > hgd_usable_addresses.n_bytes ||
         ((hint % alignment || !take_at(allocator, use, hint, n_bytes)) &&
-         !take_anywhere(allocator, use, n_bytes, alignment, &address)))
+         (hgd_is_restoring || !take_anywhere(allocator, use, n_bytes, alignment, &address))))
         return false;
     *out = (struct hgd_range){ address, n_bytes };
     n_taken += n_bytes;
@@ -397,10 +489,7 @@ static void give(struct hgd_address_allocator *allocator, struct hgd_range *rang
 {
     if (range->n_bytes == 0)
         return;
-    struct window *window;
-    TAILQ_FOREACH(window, &allocator->windows, link)
-        if (hgd_range_holds(&window->place.range, range->address, 1))
-            break;
+    struct window *window = window_at(allocator, range->address);
     if (window) {
         (void)hgd_extents_give(&window->room, range->address, range->n_bytes + n_gap);
         window->n_ranges--;

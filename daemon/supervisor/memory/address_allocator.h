@@ -5,6 +5,7 @@
 
 #include "common/ranges.h"
 #include "daemon/supervisor/tenant/client_info.h"
+#include "proto/state.pb-c.h"
 
 struct hgd_address_options {
     /* It has the arena to itself, and so needs a worker of its own. Only such a client can have
@@ -22,6 +23,12 @@ enum hgd_address_use {
 /* NULL if memory ran out. Nothing may be taken once `client` has gone. */
 struct hgd_address_allocator *hgd_address_allocator_new(struct hgd_client_info *client,
                                                         struct hgd_address_options options);
+/* With its windows, and nothing taken. `client` is NULL if that has gone. */
+struct hgd_address_allocator *hgd_address_allocator_restore(uint64_t id,
+                                                            struct hgd_client_info *client,
+                                                            const Hgd__AllocatorState *state);
+/* That of the client that it was made for. */
+uint64_t hgd_address_allocator_id(const struct hgd_address_allocator *allocator);
 struct hgd_address_allocator *hgd_address_allocator_ref(struct hgd_address_allocator *allocator);
 /* Accepts NULL. */
 void hgd_address_allocator_unref(struct hgd_address_allocator *allocator);

@@ -35,7 +35,7 @@ void hgd_arena_divide(struct hgd_range arena, struct hgd_arena_part *device,
     part_init(host, middle, end_of(arena));
 }
 
-static void insert(struct hgd_arena_part *part, struct hgd_address_window *window)
+void hgd_address_window_insert(struct hgd_arena_part *part, struct hgd_address_window *window)
 {
     struct hgd_address_window *next;
     TAILQ_FOREACH(next, &part->windows, link)
@@ -95,7 +95,7 @@ bool hgd_address_window_place(struct hgd_arena_part *part, struct hgd_address_wi
         return false;
     window->range =
         (struct hgd_range){ hgd_align_up(space.address + distance, alignment), request.n_bytes };
-    insert(part, window);
+    hgd_address_window_insert(part, window);
     return true;
 }
 
@@ -121,7 +121,7 @@ bool hgd_address_window_place_at(struct hgd_arena_part *part, struct hgd_address
     if (!hgd_address_window_fits(part, window->owner, NULL, range))
         return false;
     window->range = range;
-    insert(part, window);
+    hgd_address_window_insert(part, window);
     return true;
 }
 

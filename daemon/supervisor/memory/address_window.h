@@ -36,6 +36,8 @@ bool hgd_address_window_place(struct hgd_arena_part *part, struct hgd_address_wi
                               struct hgd_window_request request);
 bool hgd_address_window_place_at(struct hgd_arena_part *part, struct hgd_address_window *window,
                                  struct hgd_range range);
+/* For one that has a range. */
+void hgd_address_window_insert(struct hgd_arena_part *part, struct hgd_address_window *window);
 /* Whether `owner` may have all of `range`, which may include its window `own`, or NULL. */
 bool hgd_address_window_fits(const struct hgd_arena_part *part, const void *owner,
                              const struct hgd_address_window *own, struct hgd_range range);

@@ -3,8 +3,10 @@
 #include "common/file_limit.h"
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/memory/room.h"
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/quota.h"
+#include "daemon/supervisor/tenant/tenant_state.h"
 #include "daemon/supervisor/worker/spare_worker.h"
 #include "proto/event_page.h"
 
@@ -41,6 +43,30 @@ static void count_swapped(struct hgd_allocation *allocation, uint64_t n_more_byt
     allocation->tenant->devices[allocation->device].n_swapped_bytes += n_more_bytes;
 }
 
+static void save(const struct hgd_allocation *allocation)
+{
+    Hgd__AllocationState state = {
+        .base = PROTOBUF_C_MESSAGE_INIT(&hgd__allocation_state__descriptor),
+        .client = hgd_address_allocator_id(allocation->allocator),
+        .tenant = allocation->tenant->row,
+        .device = allocation->device,
+        .n_bytes = allocation->n_bytes,
+        .n_piece_bytes = allocation->pieces->n_bytes,
+        .is_host = allocation->is_host,
+        .is_placed = allocation->is_placed,
+        .is_in_own_arena = allocation->is_in_own_arena,
+        .is_event_page = allocation->is_event_page,
+        .exists = allocation->exists,
+        .is_in_worker = allocation->is_in_worker,
+        .offset = allocation->offset,
+        .address = allocation->address,
+        .taken_address = allocation->taken.address,
+        .ipc_key = { allocation->is_shared ? HGD_IPC_KEY_BYTES : 0,
+                     (uint8_t *)allocation->ipc_key },
+    };
+    hgd_state_put(HGD_STATE_KEY(ALLOCATION, allocation->id, 0), &state.base, NULL);
+}
+
 void hgd_allocation_set_state(struct hgd_piece *piece, enum hgd_piece_state state)
 {
     struct hgd_allocation *allocation = piece->allocation;
@@ -59,6 +85,22 @@ void hgd_allocation_set_state(struct hgd_piece *piece, enum hgd_piece_state stat
     count_swapped(allocation,
                   piece->n_bytes * is_swapped(state) - piece->n_bytes * is_swapped(piece->state));
     piece->state = state;
+    if (state != HGD_PIECE_NEW)
+        hgd_state_put_number(HGD_STATE_KEY(PIECE, piece->id, 0), is_swapped(state),
+                             is_swapped(state) ? piece->swap_fd : piece->fd);
+}
+
+static void on_left(struct hgd_piece *piece)
+{
+    hgd_allocation_set_state(piece, HGD_PIECE_SWAPPED);
+    hgd_allocation_unref(piece->allocation);
+}
+
+void hgd_allocation_leave_device(struct hgd_piece *piece)
+{
+    piece->allocation->n_refs++;
+    hgd_allocation_set_state(piece, HGD_PIECE_LEAVING);
+    hgd_piece_destroy(piece, false, on_left);
 }
 
 static void on_destroyed(struct hgd_piece *piece)
@@ -77,6 +119,7 @@ void hgd_allocation_unref(struct hgd_allocation *allocation)
 {
     if (--allocation->n_refs > 0)
         return;
+    hgd_state_remove(HGD_STATE_KEY(ALLOCATION, allocation->id, 0));
     if (allocation->is_shared)
         tdelete(allocation, &shared, compare_keys);
     allocation->tenant->n_descriptors -= allocation->n_pieces;
@@ -94,6 +137,7 @@ void hgd_allocation_unref(struct hgd_allocation *allocation)
             hgd_charge_move(&piece->room, &hgd_rooms[allocation->device].n_leaving_bytes);
         else
             hgd_charge_refund(&piece->room);
+        hgd_state_remove(HGD_STATE_KEY(PIECE, piece->id, 0));
         hgd_piece_close_swap(piece);
         hgd_piece_destroy(piece, allocation->is_host, on_destroyed);
     }
@@ -156,6 +200,48 @@ static hipError_t provide(struct hgd_allocation *allocation, struct hgd_client_i
     return has_room ? hipSuccess : hipErrorOutOfMemory;
 }
 
+static size_t count_pieces(uint64_t n_bytes, uint64_t n_piece_bytes)
+{
+    return (n_bytes - 1) / n_piece_bytes + 1;
+}
+
+/* With one reference, and new pieces whose ids follow from its own. NULL if memory ran out. */
+static struct hgd_allocation *make(const struct hgd_allocation *draft, uint64_t n_piece_bytes)
+{
+    size_t n_pieces = count_pieces(draft->n_bytes, n_piece_bytes);
+    struct hgd_allocation *allocation =
+        malloc(sizeof *allocation + n_pieces * sizeof *allocation->pieces);
+    if (!allocation)
+        return NULL;
+    *allocation = *draft;
+    allocation->n_refs = 1;
+    allocation->n_pieces = allocation->n_pieces_left = n_pieces;
+    hgd_address_allocator_ref(allocation->allocator);
+    for (size_t i = 0; i < n_pieces; i++) {
+        allocation->pieces[i] = (struct hgd_piece){
+            .allocation = allocation,
+            .id = draft->id + i,
+            .n_bytes = HGD_MIN(n_piece_bytes, draft->n_bytes - i * n_piece_bytes),
+            .fd = -1,
+            .swap_fd = -1,
+        };
+        hgd_allocation_set_state(&allocation->pieces[i], HGD_PIECE_NEW);
+    }
+    LIST_INSERT_HEAD(&hgd_allocations, allocation, link);
+    allocation->tenant->n_descriptors += n_pieces;
+    return allocation;
+}
+
+static bool charge(struct hgd_allocation *allocation, struct hgd_client_info *client)
+{
+    return hgd_quota_take(&allocation->charge, client,
+                          allocation->is_host ? HGD_LIMIT_PINNED : HGD_LIMIT_MEMORY,
+                          allocation->device, allocation->n_bytes) &&
+           (allocation->is_host ||
+            hgd_program_charge_take(&allocation->own_charge, client, allocation->device,
+                                    allocation->n_bytes));
+}
+
 hipError_t hgd_allocation_new(struct hgd_client_info *client,
                               struct hgd_address_allocator *allocator,
                               const Hgd__CreateMemory *args, struct hgd_fds *fds,
@@ -166,52 +252,97 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
     if (err)
         return err;
     uint64_t n_piece_bytes = is_placed ? hgd_piece_max_bytes(args->device) : args->n_bytes;
-    size_t n_pieces = (args->n_bytes - 1) / n_piece_bytes + 1;
-    struct hgd_allocation *allocation =
-        hgd_descriptors_afford(client, HGD_LIMIT_HANDLES, n_pieces)
-            ? malloc(sizeof *allocation + n_pieces * sizeof *allocation->pieces)
-            : NULL;
-    if (!allocation)
-        return hipErrorOutOfMemory;
-    *allocation = (struct hgd_allocation){
-        .id = n_made + 1,
+    struct hgd_allocation draft = {
+        .id = HGD_GENERATION_BASE + n_made + 1,
         .is_in_own_arena = client->has_own_arena,
         .tenant = client->tenant,
-        .allocator = hgd_address_allocator_ref(allocator),
+        .allocator = allocator,
         .device = args->device,
         .n_bytes = args->n_bytes,
         .is_host = args->host,
         .is_event_page = args->event_page,
         .is_placed = is_placed,
-        .n_refs = 1,
-        .n_pieces = n_pieces,
-        .n_pieces_left = n_pieces,
     };
-    for (size_t i = 0; i < n_pieces; i++) {
-        allocation->pieces[i] = (struct hgd_piece){
-            .allocation = allocation,
-            .id = ++n_made,
-            .n_bytes = HGD_MIN(n_piece_bytes, args->n_bytes - i * n_piece_bytes),
-            .fd = -1,
-            .swap_fd = -1,
-        };
-        hgd_allocation_set_state(&allocation->pieces[i], HGD_PIECE_NEW);
-    }
-    LIST_INSERT_HEAD(&hgd_allocations, allocation, link);
-    client->tenant->n_descriptors += n_pieces;
+    struct hgd_allocation *allocation =
+        hgd_descriptors_afford(client, HGD_LIMIT_HANDLES,
+                               count_pieces(args->n_bytes, n_piece_bytes))
+            ? make(&draft, n_piece_bytes)
+            : NULL;
+    if (!allocation)
+        return hipErrorOutOfMemory;
+    n_made += allocation->n_pieces;
 
-    err = provide(allocation, client, args, fds);
-    enum hgd_limit limit = args->host ? HGD_LIMIT_PINNED : HGD_LIMIT_MEMORY;
-    if (!err && !hgd_quota_take(&allocation->charge, client, limit, args->device, args->n_bytes))
-        err = hipErrorOutOfMemory;
-    if (!err && !args->host &&
-        !hgd_program_charge_take(&allocation->own_charge, client, args->device, args->n_bytes))
-        err = hipErrorOutOfMemory;
-    if (err)
+    err = provide(allocation, client, args, fds)
+              ?: charge(allocation, client) ? hipSuccess
+                                            : hipErrorOutOfMemory;
+    if (err) {
         hgd_allocation_unref(allocation);
-    else
-        *out = allocation;
-    return err;
+        return err;
+    }
+    save(allocation);
+    *out = allocation;
+    return hipSuccess;
+}
+
+struct hgd_allocation *hgd_allocation_restore(uint64_t id, const Hgd__AllocationState *state,
+                                              struct hgd_address_allocator *allocator,
+                                              struct hgd_client_info *maker)
+{
+    struct hgd_allocation draft = {
+        .id = id,
+        .tenant = hgd_tenant_at(state->tenant),
+        .allocator = allocator,
+        .device = state->device,
+        .n_bytes = state->n_bytes,
+        .is_host = state->is_host,
+        .is_placed = state->is_placed,
+        .is_in_own_arena = state->is_in_own_arena,
+        .is_event_page = state->is_event_page,
+        .exists = state->exists,
+        .is_in_worker = state->is_in_worker,
+        .offset = state->offset,
+        .address = state->address,
+    };
+    struct hgd_allocation *allocation =
+        draft.tenant && allocator && draft.device < hgd_machine->n_devices && state->n_piece_bytes
+            ? make(&draft, state->n_piece_bytes)
+            : NULL;
+    if (!allocation ||
+        !charge(allocation, maker ?: &(struct hgd_client_info){ .tenant = draft.tenant }) ||
+        (state->taken_address &&
+         !hgd_address_allocator_take(allocator, draft.is_host ? HGD_FOR_HOST : HGD_FOR_DEVICE,
+                                     draft.n_bytes, 1, state->taken_address, &allocation->taken)))
+        return NULL;
+    if (state->ipc_key.len == HGD_IPC_KEY_BYTES) {
+        memcpy(allocation->ipc_key, state->ipc_key.data, HGD_IPC_KEY_BYTES);
+        if (!(allocation->is_shared = tsearch(allocation, &shared, compare_keys)))
+            return NULL;
+    }
+    save(allocation);
+    return allocation;
+}
+
+void hgd_allocation_restore_piece(struct hgd_piece *piece, bool is_out, struct hgd_fds *fds)
+{
+    *(is_out ? &piece->swap_fd : &piece->fd) = fds->n > 0 ? fds->fd[0] : -1;
+    fds->n = 0;
+    hgd_n_swap_bytes += is_out ? piece->n_bytes : 0;
+    hgd_allocation_set_state(piece, is_out ? HGD_PIECE_SWAPPED : HGD_PIECE_RESIDENT);
+}
+
+static bool is_anywhere(const struct hgd_allocation *allocation)
+{
+    return !LIST_EMPTY(&allocation->pieces->residences);
+}
+
+void hgd_allocation_go_on(struct hgd_allocation *allocation)
+{
+    for (size_t i = 0; i < allocation->n_pieces; i++)
+        if (is_swapped(allocation->pieces[i].state))
+            hgd_allocation_leave_device(&allocation->pieces[i]);
+    allocation->is_abandoned = !allocation->exists && is_anywhere(allocation);
+    if (!allocation->is_abandoned)
+        hgd_allocation_unref(allocation);
 }
 
 void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerResponse *response,
@@ -225,8 +356,10 @@ void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerRespo
     allocation->is_in_worker |= piece->fd < 0;
     hgd_allocation_set_state(piece, HGD_PIECE_RESIDENT);
     allocation->exists = piece == &allocation->pieces[allocation->n_pieces - 1];
-    if (allocation->exists)
-        allocation->address = allocation->is_placed ? allocation->taken.address : response->address;
+    if (!allocation->exists)
+        return;
+    allocation->address = allocation->is_placed ? allocation->taken.address : response->address;
+    save(allocation);
 }
 
 bool hgd_allocation_prepare_map(struct hgd_allocation *allocation, size_t index,
@@ -271,6 +404,7 @@ void hgd_allocation_set_device(struct hgd_allocation *allocation, uint32_t devic
         hgd_allocation_set_state(&allocation->pieces[i], HGD_PIECE_SWAPPED);
     hgd_charge_move(&allocation->charge, &allocation->tenant->devices[device].n_bytes);
     hgd_program_charge_move(&allocation->own_charge, device);
+    save(allocation);
 }
 
 bool hgd_allocation_can_move(const struct hgd_allocation *allocation)
@@ -290,6 +424,7 @@ bool hgd_allocation_share(struct hgd_allocation *allocation)
     if (!allocation->is_shared) {
         randombytes_buf(allocation->ipc_key, HGD_IPC_KEY_BYTES);
         allocation->is_shared = tsearch(allocation, &shared, compare_keys);
+        save(allocation);
     }
     return allocation->is_shared;
 }
@@ -328,8 +463,14 @@ uint64_t hgd_allocations_on_host(void)
 
 void hgd_allocations_lose_worker(const struct hgd_worker_process *worker)
 {
-    struct hgd_allocation *allocation;
-    LIST_FOREACH(allocation, &hgd_allocations, link)
+    for (struct hgd_allocation *allocation = LIST_FIRST(&hgd_allocations), *next; allocation;
+         allocation = next) {
+        next = LIST_NEXT(allocation, link);
         for (size_t i = 0; i < allocation->n_pieces; i++)
             hgd_piece_lose_worker(&allocation->pieces[i], worker);
+        if (allocation->is_abandoned && !is_anywhere(allocation)) {
+            allocation->is_abandoned = false;
+            hgd_allocation_unref(allocation);
+        }
+    }
 }

@@ -20,7 +20,10 @@ struct hgd_allocation {
     uint32_t device;
     uint64_t n_bytes;
     bool is_host, is_placed, is_shared, is_in_own_arena, is_event_page;
-    bool exists;            /* A worker has made all of it. */
+    bool exists; /* A worker has made all of it. */
+    /* A supervisor crashed while a worker was making it. That may have it mapped, so it keeps a
+     * reference for as long as the worker lasts. */
+    bool is_abandoned;
     bool is_in_worker;      /* Some piece has no descriptor. */
     uint64_t offset;        /* Of host memory, in its descriptor. */
     uint64_t address;       /* Where every client has it, or 0 if each maps it for itself. */
@@ -47,6 +50,15 @@ hipError_t hgd_allocation_new(struct hgd_client_info *client,
                               struct hgd_allocation **out);
 void hgd_allocation_unref(struct hgd_allocation *allocation);
 
+/* In this order. The first gives one reference, or NULL; `maker` is NULL if that has gone. The
+ * second takes the descriptor. The third is for when this daemon has taken over, and drops the
+ * reference. */
+struct hgd_allocation *hgd_allocation_restore(uint64_t id, const Hgd__AllocationState *state,
+                                              struct hgd_address_allocator *allocator,
+                                              struct hgd_client_info *maker);
+void hgd_allocation_restore_piece(struct hgd_piece *piece, bool is_out, struct hgd_fds *fds);
+void hgd_allocation_go_on(struct hgd_allocation *allocation);
+
 /* Fills in a request for `worker` to map one piece for a client, making it if it does not exist.
  * `range` is for the whole allocation, or its start. With address 0, placed memory stays unmapped.
  * A worker has no use for host memory's `device` but to reach its driver, so any will do that is
@@ -59,6 +71,8 @@ void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerRespo
                                  struct hgd_fds *fds);
 /* Keeps the counts of room and of swapped memory. */
 void hgd_allocation_set_state(struct hgd_piece *piece, enum hgd_piece_state state);
+/* For one that is in its swap file: takes it from every worker. */
+void hgd_allocation_leave_device(struct hgd_piece *piece);
 /* Whether no piece is swapped, or on its way there or back. */
 bool hgd_allocation_is_resident(const struct hgd_allocation *allocation);
 /* For one that is wholly swapped. */

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/memory/client_memory.h"
 
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/tenant/quota.h"
 #include "proto/event_page.h"
@@ -25,6 +26,18 @@ static bool is_in_grains(uint64_t n_bytes)
     return n_bytes > 0 && n_bytes % HGD_GRAIN == 0;
 }
 
+#define KEY(kind, memory, number) HGD_STATE_KEY(kind, (memory)->client->id, number)
+
+static void save_range(struct hgd_state_key key, uint64_t n_bytes, uint64_t allocation,
+                       bool is_charged)
+{
+    Hgd__RangeState state = HGD__RANGE_STATE__INIT;
+    state.n_bytes = n_bytes;
+    state.allocation = allocation;
+    state.is_charged = is_charged;
+    hgd_state_put(key, &state.base, NULL);
+}
+
 static void reservation_discard(struct hgd_client_memory *memory, struct reservation *reservation)
 {
     hgd_address_allocator_unreserve(memory->allocator, &reservation->range);
@@ -35,6 +48,7 @@ static void reservation_discard(struct hgd_client_memory *memory, struct reserva
 
 static void reservation_free(struct hgd_client_memory *memory, struct hgd_range *range)
 {
+    hgd_state_remove(KEY(RESERVATION, memory, range->address));
     hgd_ranges_remove(&memory->reservations, range);
     reservation_discard(memory, (struct reservation *)range);
 }
@@ -59,6 +73,7 @@ hipError_t hgd_client_memory_reserve(struct hgd_client_memory *memory, const Hgd
         return hipErrorOutOfMemory;
     }
     *address = made->range.address;
+    save_range(KEY(RESERVATION, memory, *address), args->n_bytes, 0, is_charged);
     return hipSuccess;
 }
 
@@ -107,6 +122,11 @@ hipError_t hgd_client_handle_add(struct hgd_client_memory *memory,
     return hipSuccess;
 }
 
+void hgd_client_handle_save(const struct hgd_client_memory *memory, uint64_t id)
+{
+    hgd_state_put(KEY(HANDLE, memory, id), NULL, NULL);
+}
+
 struct hgd_client_handle *hgd_client_handle_find(const struct hgd_client_memory *memory,
                                                  uint64_t id)
 {
@@ -115,11 +135,32 @@ struct hgd_client_handle *hgd_client_handle_find(const struct hgd_client_memory 
 
 void hgd_client_handle_free(struct hgd_client_memory *memory, struct hgd_client_handle *handle)
 {
+    hgd_state_remove(KEY(HANDLE, memory, handle->id.address));
     hgd_ranges_remove(&memory->handles, &handle->id);
     *counter_of(memory, handle->allocation) -= counted_bytes(handle->allocation);
     hgd_allocation_unref(handle->allocation);
     hgd_charge_refund(&handle->charge);
     free(handle);
+}
+
+struct hgd_client_mapping *hgd_client_mapping_new(struct hgd_client_memory *memory,
+                                                  struct hgd_allocation *allocation,
+                                                  struct hgd_range range)
+{
+    struct hgd_client_mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping)
+        return NULL;
+    *mapping = (struct hgd_client_mapping){ .range = { range.address, range.n_bytes },
+                                            .allocation = allocation };
+    if (!affords_handle(memory, &mapping->charge) ||
+        hgd_ranges_add(&memory->mappings, &mapping->range) < 0) {
+        hgd_charge_refund(&mapping->charge);
+        free(mapping);
+        return NULL;
+    }
+    allocation->n_refs++;
+    memory->n_device_bytes += range.n_bytes;
+    return mapping;
 }
 
 hipError_t hgd_client_mapping_add(struct hgd_client_memory *memory, const Hgd__MapMemory *args,
@@ -132,22 +173,16 @@ hipError_t hgd_client_mapping_add(struct hgd_client_memory *memory, const Hgd__M
         !reservation || !hgd_range_holds(reservation, args->address, args->n_bytes) ||
         hgd_ranges_find(&memory->mappings, args->address, args->n_bytes))
         return hipErrorInvalidValue;
+    *out = hgd_client_mapping_new(memory, handle->allocation,
+                                  (struct hgd_range){ args->address, args->n_bytes });
+    return *out ? hipSuccess : hipErrorOutOfMemory;
+}
 
-    struct hgd_client_mapping *mapping = malloc(sizeof *mapping);
-    if (!mapping)
-        return hipErrorOutOfMemory;
-    *mapping = (struct hgd_client_mapping){ .range = { args->address, args->n_bytes },
-                                            .allocation = handle->allocation };
-    if (!affords_handle(memory, &mapping->charge) ||
-        hgd_ranges_add(&memory->mappings, &mapping->range) < 0) {
-        hgd_charge_refund(&mapping->charge);
-        free(mapping);
-        return hipErrorOutOfMemory;
-    }
-    mapping->allocation->n_refs++;
-    memory->n_device_bytes += mapping->range.n_bytes;
-    *out = mapping;
-    return hipSuccess;
+void hgd_client_mapping_save(const struct hgd_client_memory *memory,
+                             const struct hgd_client_mapping *mapping)
+{
+    save_range(KEY(MAPPING, memory, mapping->range.address), mapping->range.n_bytes,
+               mapping->allocation->id, false);
 }
 
 struct hgd_client_mapping *hgd_client_mapping_find(const struct hgd_client_memory *memory,
@@ -159,6 +194,7 @@ struct hgd_client_mapping *hgd_client_mapping_find(const struct hgd_client_memor
 
 void hgd_client_mapping_free(struct hgd_client_memory *memory, struct hgd_client_mapping *mapping)
 {
+    hgd_state_remove(KEY(MAPPING, memory, mapping->range.address));
     hgd_ranges_remove(&memory->mappings, &mapping->range);
     memory->n_device_bytes -= mapping->range.n_bytes;
     hgd_allocation_unref(mapping->allocation);

@@ -57,6 +57,8 @@ hipError_t hgd_client_memory_unreserve(struct hgd_client_memory *memory, uint64_
 /* Each handle and each mapping has a reference to its allocation. */
 hipError_t hgd_client_handle_add(struct hgd_client_memory *memory,
                                  struct hgd_allocation *allocation);
+/* A handle or a mapping enters the daemon's state only once the client is told of it. */
+void hgd_client_handle_save(const struct hgd_client_memory *memory, uint64_t id);
 /* Counts an allocation that has got its address since it was added. */
 void hgd_client_handle_count(struct hgd_client_memory *memory,
                              const struct hgd_client_handle *handle);
@@ -66,6 +68,12 @@ void hgd_client_handle_free(struct hgd_client_memory *memory, struct hgd_client_
 
 hipError_t hgd_client_mapping_add(struct hgd_client_memory *memory, const Hgd__MapMemory *args,
                                   struct hgd_client_mapping **out);
+/* The same without checks. NULL if a limit is met, or memory ran out. */
+struct hgd_client_mapping *hgd_client_mapping_new(struct hgd_client_memory *memory,
+                                                  struct hgd_allocation *allocation,
+                                                  struct hgd_range range);
+void hgd_client_mapping_save(const struct hgd_client_memory *memory,
+                             const struct hgd_client_mapping *mapping);
 /* The one that starts at `address`, or NULL. */
 struct hgd_client_mapping *hgd_client_mapping_find(const struct hgd_client_memory *memory,
                                                    uint64_t address);

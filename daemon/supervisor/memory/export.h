@@ -8,3 +8,6 @@
 /* Shares the allocation, and charges the client's tenant. `*fd` is the caller's to close. */
 hipError_t hgd_export_new(struct hgd_client_info *client, struct hgd_allocation *allocation,
                           int *fd);
+/* Takes the daemon's end of one. False if a limit is met, or memory ran out. */
+bool hgd_export_watch(struct hgd_client_info *client, struct hgd_allocation *allocation,
+                      int socket);

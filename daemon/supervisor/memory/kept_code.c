@@ -1,5 +1,6 @@
 #include "daemon/supervisor/memory/kept_code.h"
 
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/descriptors.h"
 #include "daemon/supervisor/tenant/tenant.h"
 
@@ -13,7 +14,7 @@ static void unref(struct hgd_kept_code *code)
     if (!code || --code->n_refs > 0)
         return;
     LIST_REMOVE(code, link);
-    close(code->fd);
+    hgd_state_close(code->fd);
     code->payer->n_descriptors--;
     free(code);
 }
@@ -42,6 +43,23 @@ static struct hgd_kept_code *find_or_add(struct hgd_client_info *client, struct 
     return code;
 }
 
+/* Accepts NULL. */
+static void set(struct hgd_kept_codes *codes, size_t module, struct hgd_kept_code *code)
+{
+    struct hgd_state_key key = HGD_STATE_KEY(CODE, codes->client, module);
+    if (code) {
+        Hgd__Code message = HGD__CODE__INIT;
+        message.device = code->device;
+        message.hash = (ProtobufCBinaryData){ HGD_HASH_BYTES, code->hash };
+        hgd_state_put(key, &message.base, &(struct hgd_fds){ { code->fd }, 1 });
+        code->n_refs++;
+    } else if (codes->by_module[module]) {
+        hgd_state_remove(key);
+    }
+    unref(codes->by_module[module]);
+    codes->by_module[module] = code;
+}
+
 void hgd_kept_codes_update(struct hgd_kept_codes *codes, struct hgd_client_info *client,
                            struct hgd_pool *pool, const Hgd__Notice *notice, struct hgd_fds *fds)
 {
@@ -50,12 +68,8 @@ void hgd_kept_codes_update(struct hgd_kept_codes *codes, struct hgd_client_info 
     struct hgd_kept_code *code =
         has_slot && notice->code ? find_or_add(client, pool, notice->code, fds) : NULL;
     codes->is_incomplete |= notice->code && !code;
-    if (code)
-        code->n_refs++;
-    if (has_slot) {
-        unref(codes->by_module[notice->module]);
-        codes->by_module[notice->module] = code;
-    }
+    if (has_slot)
+        set(codes, notice->module, code);
 }
 
 bool hgd_kept_codes_move(struct hgd_kept_codes *codes, struct hgd_client_info *client,
@@ -72,9 +86,7 @@ bool hgd_kept_codes_move(struct hgd_kept_codes *codes, struct hgd_client_info *c
         hgd_fds_close(&fds);
         if (!code)
             return false;
-        code->n_refs++;
-        codes->by_module[i] = code;
-        unref(old);
+        set(codes, i, code);
     }
     return true;
 }
@@ -82,6 +94,6 @@ bool hgd_kept_codes_move(struct hgd_kept_codes *codes, struct hgd_client_info *c
 void hgd_kept_codes_fini(struct hgd_kept_codes *codes)
 {
     for (size_t i = 0; i < codes->capacity; i++)
-        unref(codes->by_module[i]);
+        set(codes, i, NULL);
     free((void *)codes->by_module);
 }

@@ -18,6 +18,7 @@ struct hgd_kept_code {
 
 /* One client's. */
 struct hgd_kept_codes {
+    uint64_t client;
     struct hgd_kept_code **by_module;
     size_t capacity;
     bool is_incomplete; /* Some could not be kept. */

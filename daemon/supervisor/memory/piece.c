@@ -2,6 +2,7 @@
 
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/memory/room.h"
+#include "daemon/supervisor/state/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -52,16 +53,23 @@ bool hgd_piece_add_residence(struct hgd_piece *piece, struct hgd_worker_process 
         return false;
     *residence = (struct hgd_residence){ .piece = piece, .worker = worker };
     LIST_INSERT_HEAD(&piece->residences, residence, link);
+    hgd_state_put(HGD_STATE_KEY(RESIDENCE, piece->id, (uint64_t)worker->pid), NULL, NULL);
     return true;
+}
+
+static void residence_free(struct hgd_residence *residence)
+{
+    hgd_state_remove(
+        HGD_STATE_KEY(RESIDENCE, residence->piece->id, (uint64_t)residence->worker->pid));
+    LIST_REMOVE(residence, link);
+    free(residence);
 }
 
 void hgd_piece_lose_worker(struct hgd_piece *piece, const struct hgd_worker_process *worker)
 {
     struct hgd_residence *residence = residence_in(piece, worker);
-    if (residence && !residence->destroy.is_pending) {
-        LIST_REMOVE(residence, link);
-        free(residence);
-    }
+    if (residence && !residence->destroy.is_pending)
+        residence_free(residence);
 }
 
 static void note_more_room(void)
@@ -87,15 +95,13 @@ static void on_destroyed(struct hgd_worker_request *request, const Hgd__WorkerRe
     struct hgd_piece *piece = residence->piece;
     n_device_destroys -= residence->is_on_device;
     n_spread_destroys -= residence->is_spread;
-    LIST_REMOVE(residence, link);
-    free(residence);
+    residence_free(residence);
     end_if_destroyed(piece);
 }
 
 void hgd_piece_destroy(struct hgd_piece *piece, bool is_host, void (*done)(struct hgd_piece *piece))
 {
-    if (piece->fd >= 0)
-        close(piece->fd);
+    hgd_state_close(piece->fd);
     piece->fd = -1;
     piece->destroyed = done;
     struct hgd_residence *residence;
@@ -135,18 +141,22 @@ static void on_closed(uv_fs_t *request)
     note_more_room();
 }
 
-void hgd_piece_close_swap(struct hgd_piece *piece)
+static void close_aside(int fd, uint64_t n_bytes)
 {
-    if (piece->swap_fd < 0)
-        return;
     struct closing *closing = malloc(sizeof *closing);
     if (closing) {
-        closing->n_bytes = piece->n_bytes;
-        uv_fs_close(uv_default_loop(), &closing->request, piece->swap_fd, on_closed);
+        closing->n_bytes = n_bytes;
+        uv_fs_close(uv_default_loop(), &closing->request, fd, on_closed);
     } else {
-        close(piece->swap_fd);
-        hgd_n_swap_bytes -= piece->n_bytes;
+        close(fd);
+        hgd_n_swap_bytes -= n_bytes;
     }
+}
+
+void hgd_piece_close_swap(struct hgd_piece *piece)
+{
+    if (piece->swap_fd >= 0)
+        hgd_state_defer(close_aside, piece->swap_fd, piece->n_bytes);
     piece->swap_fd = -1;
 }
 

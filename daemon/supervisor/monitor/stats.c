@@ -2,7 +2,9 @@
 
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/client.h"
+#include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/monitor/trace.h"
+#include "daemon/supervisor/tenant/tenant_state.h"
 
 #define TIMEOUT_MS 2000
 
@@ -43,6 +45,8 @@ void hgd_stats_add(const struct hgd_worker_process *worker, const Hgd__WorkerRes
             client->usage.active_ms = HGD_MAX(client->usage.active_ms, active_ms);
         for (size_t k = 0; k < usage->n_stats; k++)
             add_work_stats(client, usage->stats[k]);
+        hgd_client_save(client);
+        hgd_tenant_save(client->info.tenant);
     }
     hgd_trace_add(worker, response);
 }

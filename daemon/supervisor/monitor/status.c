@@ -42,9 +42,10 @@ static json_t *describe_worker(const struct hgd_worker_process *worker)
 {
     const char *state = worker->usage_request.is_pending ? "unresponsive"
                         : worker->is_draining            ? "draining"
+                        : worker->is_former              ? "former"
                                                          : "ready";
     json_t *out = json_object();
-    json_object_set_new(out, "pid", hgd_json_number(worker->child.pid));
+    json_object_set_new(out, "pid", hgd_json_number(worker->pid));
     json_object_set_new(out, "pool", hgd_json_text(worker->pool ? worker->pool->name : ""));
     json_object_set_new(out, "sharing",
                         json_string(worker->side_by_side ? "side by side" : "turns"));
@@ -55,6 +56,8 @@ static json_t *describe_worker(const struct hgd_worker_process *worker)
 
 static const char *state_of(const struct hgd_client *client)
 {
+    if (client->cut_until_ms)
+        return "reconnecting";
     if (client->swap.is_suspended)
         return "suspended";
     if (client->swap.ticket)
@@ -160,7 +163,8 @@ json_t *hgd_status_describe(const struct hgd_caller *caller, json_t *gateway, js
     json_t *clients = json_array();
     const struct hgd_client *client;
     TAILQ_FOREACH(client, &hgd_clients, link)
-        if (client->worker_pid && hgd_caller_may_see(caller, client->info.tenant))
+        if ((client->worker_pid || client->is_admitted) &&
+            hgd_caller_may_see(caller, client->info.tenant))
             json_array_append_new(clients, describe_client(client));
 
     json_t *out = json_object();

@@ -8,6 +8,7 @@
 
 #include "daemon/supervisor/client/migration.h"
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -42,13 +43,26 @@ static Hgd__Device *show(const struct hgd_client *client, uint32_t ordinal,
     return &out->message;
 }
 
+static Hgd__Welcome welcome_for(struct hgd_client *client)
+{
+    Hgd__Welcome welcome = HGD__WELCOME__INIT;
+    welcome.version = HGD_PROTOCOL_VERSION;
+    welcome.minor_version = HGD_PROTOCOL_MINOR;
+    welcome.client = client->info.id;
+    if (*client->info.origin) {
+        welcome.resume_key = (ProtobufCBinaryData){ HGD_RESUME_KEY_BYTES, client->resume_key };
+        welcome.reconnect_ms = (uint32_t)hgd_config.reconnect_timeout_ms;
+    }
+    return welcome;
+}
+
 static void send_welcome(struct hgd_client *client)
 {
     static struct shown_device shown[HGD_MAX_DEVICES];
     Hgd__Device *list[HGD_MAX_DEVICES];
-    Hgd__Welcome welcome = HGD__WELCOME__INIT;
-    welcome.version = HGD_PROTOCOL_VERSION;
-    welcome.client = client->info.id;
+    if (*client->info.origin)
+        randombytes_buf(client->resume_key, HGD_RESUME_KEY_BYTES);
+    Hgd__Welcome welcome = welcome_for(client);
     welcome.devices = list;
     for (size_t i = 0; i < client->devices.n; i++)
         list[welcome.n_devices++] = show(client, client->devices.at[i], &shown[i]);
@@ -81,12 +95,11 @@ static bool make_session(struct hgd_client *client)
     int memory = hgd_sealed_memfd("hipgraph-session", n_bytes);
     int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int journal = memfd_create("hipgraph-journal", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    client->session_fds = (struct hgd_fds){ { memory, doorbell, journal }, 3 };
-    void *session = MAP_FAILED;
+    struct hgd_fds fds = { { memory, doorbell, journal }, 3 };
     if (memory >= 0 && doorbell >= 0 && fcntl(journal, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        session = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-    client->session = session == MAP_FAILED ? NULL : session;
-    return client->session;
+        return hgd_client_set_session(client, fds);
+    hgd_fds_close(&fds);
+    return false;
 }
 
 /* Returns NULL, or why not. */
@@ -136,15 +149,58 @@ static const char *admit(struct hgd_client *client, const Hgd__Hello *hello)
     return make_session(client) && hgd_placement_join_pool(client) ? NULL : NO_RESOURCES;
 }
 
+/* The client's first piece of host memory with a greater id, or NULL. */
+static const struct hgd_allocation *next_host_memory(const struct hgd_client *client, uint64_t id)
+{
+    for (struct hgd_range *at;
+         id < UINT64_MAX && (at = hgd_ranges_next(&client->memory.handles, id + 1));
+         id = at->address) {
+        const struct hgd_allocation *allocation = ((struct hgd_client_handle *)at)->allocation;
+        if (allocation->is_host && allocation->exists)
+            return allocation;
+    }
+    return NULL;
+}
+
+static void resume(struct hgd_client *newcomer, const Hgd__Hello *hello)
+{
+    struct hgd_client *client = hgd_client_find(hello->resumed_client);
+    if (!client || !client->is_admitted || client->socket < 0 || !*client->info.origin ||
+        !*newcomer->info.origin || client->info.tenant != newcomer->info.tenant ||
+        hello->resume_key.len != HGD_RESUME_KEY_BYTES ||
+        sodium_memcmp(hello->resume_key.data, client->resume_key, HGD_RESUME_KEY_BYTES) != 0) {
+        refuse(newcomer, hipErrorDeinitialized, "the daemon has no such session");
+        return;
+    }
+    Hgd__Response response = HGD__RESPONSE__INIT;
+    const struct hgd_allocation *allocation = next_host_memory(client, hello->known_memory);
+    if (allocation) {
+        response.memory = allocation->id;
+        response.address = allocation->address;
+        response.n_bytes = allocation->n_bytes;
+        hgd_client_respond(newcomer, &response, &(struct hgd_fds){ { allocation->pieces->fd }, 1 });
+        return;
+    }
+    Hgd__Welcome welcome = welcome_for(client);
+    response.welcome = &welcome;
+    struct hgd_fds fds = client->session_fds;
+    fds.n = 2;
+    hgd_client_respond(newcomer, &response, &fds);
+    if (newcomer->socket >= 0) {
+        hgd_client_reconnect(client, newcomer);
+        hgd_event_log_add(HGD_EVENT_CONNECT, &client->info, "it has come back");
+    }
+}
+
 void hgd_request_hello(struct hgd_client *client, const Hgd__Hello *hello)
 {
     snprintf(client->info.program, sizeof client->info.program, "%s", hello->program);
-    if (hello->version != HGD_PROTOCOL_VERSION) {
+    if (hello->version != HGD_PROTOCOL_VERSION || hello->minor_version > HGD_PROTOCOL_MINOR) {
         char reason[160];
         snprintf(reason, sizeof reason,
-                 "the client library speaks protocol version %u, but hipgraphd " HGD_VERSION
-                 " speaks version %u",
-                 hello->version, HGD_PROTOCOL_VERSION);
+                 "the client library speaks protocol version %u.%u, but hipgraphd " HGD_VERSION
+                 " speaks version %u.%u",
+                 hello->version, hello->minor_version, HGD_PROTOCOL_VERSION, HGD_PROTOCOL_MINOR);
         refuse(client, hipErrorInsufficientDriver, reason);
         return;
     }
@@ -155,6 +211,10 @@ void hgd_request_hello(struct hgd_client *client, const Hgd__Hello *hello)
             return;
         }
         client->info.tenant->n_connections++;
+    }
+    if (hello->resumed_client) {
+        resume(client, hello);
+        return;
     }
     const char *mistake = hgd_pool_name_parse(hello->pool, client->pool_name);
     if (mistake) {

@@ -34,6 +34,7 @@ void hgd_request_answer_with(struct hgd_client *client, const struct hgd_allocat
     answer.n_bytes = allocation->n_bytes;
     answer.device = hgd_client_ordinal(client, allocation->device);
     answer.host = allocation->is_host;
+    hgd_client_handle_save(&client->memory, allocation->id);
     hgd_client_respond(client, &answer, &(struct hgd_fds){ { allocation->pieces->fd }, with_fd });
 }
 
@@ -152,6 +153,9 @@ static void on_mapped(struct hgd_client *client, const Hgd__WorkerResponse *resp
     (void)fds;
     if (response->error)
         free_mapping(client);
+    else
+        hgd_client_mapping_save(
+            &client->memory, hgd_client_mapping_find(&client->memory, client->map.range.address));
     hgd_client_finish(client, response->error, response->reason);
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/gateway/gateway.h"
 #include "daemon/supervisor/client/client.h"
 #include "daemon/supervisor/request/dispatch.h"
+#include "daemon/supervisor/state/state.h"
 #include "proto/gateway.pb-c.h"
 #include "proto/net/url.h"
 
@@ -14,11 +15,14 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define GATEWAY_FLAG "--gateway"
 #define GATEWAY_SOCKET 3
 #define RESTART_MS 1000
+/* For telling its clients that the daemon stops. */
+#define FAREWELL_MS 500
 
 struct gateway {
     uv_process_t child;
@@ -31,6 +35,7 @@ struct gateway {
 static struct gateway *current;
 static char urls[HGD_MAX_LISTENERS][HGD_MAX_URL_BYTES];
 static size_t n_urls;
+static uint16_t former_ports[HGD_MAX_LISTENERS];
 static uv_timer_t restart;
 static bool is_stopping;
 
@@ -39,6 +44,7 @@ void hgd_gateway_process_run_if_child(int argc, char **argv)
     if (argc != 2 || strcmp(argv[1], GATEWAY_FLAG) != 0)
         return;
     prctl(PR_SET_NAME, "hipgraph-gate");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     hgd_job_signals_ignore();
     signal(SIGPIPE, SIG_IGN);
     _exit(hgd_gateway_main(GATEWAY_SOCKET));
@@ -77,13 +83,32 @@ static bool send_settings(int socket)
     return works && !err;
 }
 
+static void save_port(size_t index, uint16_t port)
+{
+    Hgd__PathState state = HGD__PATH_STATE__INIT;
+    state.path = (char *)hgd_config.network.urls[index];
+    hgd_state_put(HGD_STATE_KEY(GATEWAY, index, port), &state.base, NULL);
+}
+
+void hgd_gateway_process_restore(size_t index, uint16_t port, const char *url)
+{
+    if (index < hgd_config.network.n_urls && strcmp(url, hgd_config.network.urls[index]) == 0)
+        save_port(index, former_ports[index] = port);
+}
+
+static void set_port(size_t index, uint16_t port)
+{
+    struct hgd_url url;
+    (void)hgd_url_parse(urls[index], &url);
+    url.port = url.port ?: port;
+    hgd_url_format(&url, urls[index]);
+}
+
 static void note_ports(const Hgd__GatewayNews *news)
 {
     for (size_t i = 0; i < n_urls; i++) {
-        struct hgd_url url;
-        (void)hgd_url_parse(urls[i], &url);
-        url.port = url.port ?: (uint16_t)news->ports[i];
-        hgd_url_format(&url, urls[i]);
+        set_port(i, (uint16_t)news->ports[i]);
+        save_port(i, (uint16_t)news->ports[i]);
     }
 }
 
@@ -203,8 +228,11 @@ static void on_restart(uv_timer_t *timer)
 
 bool hgd_gateway_process_bind(void)
 {
-    for (; n_urls < hgd_config.network.n_urls; n_urls++)
+    for (; n_urls < hgd_config.network.n_urls; n_urls++) {
         snprintf(urls[n_urls], sizeof *urls, "%s", hgd_config.network.urls[n_urls]);
+        if (former_ports[n_urls])
+            set_port(n_urls, former_ports[n_urls]);
+    }
     if (n_urls == 0)
         return true;
     uv_timer_init(uv_default_loop(), &restart);
@@ -227,13 +255,30 @@ void hgd_gateway_process_reload(void)
         (void)send_settings(current->socket);
 }
 
+static void on_farewell_over(uv_timer_t *timer)
+{
+    (void)timer;
+    if (current)
+        uv_process_kill(&current->child, SIGKILL);
+}
+
 void hgd_gateway_process_stop(void)
 {
     is_stopping = true;
-    if (n_urls > 0)
-        uv_timer_stop(&restart);
-    if (current)
-        uv_process_kill(&current->child, SIGKILL);
+    if (n_urls == 0)
+        return;
+    uv_timer_start(&restart, on_farewell_over, FAREWELL_MS, 0);
+    uv_unref((uv_handle_t *)&restart);
+    if (current) {
+        uv_poll_stop(&current->poll);
+        shutdown(current->socket, SHUT_RDWR);
+    }
+}
+
+void hgd_gateway_process_kill(void)
+{
+    if (current && uv_process_kill(&current->child, SIGKILL) == 0)
+        waitpid(current->child.pid, NULL, 0);
 }
 
 const char *hgd_gateway_process_url(size_t index)

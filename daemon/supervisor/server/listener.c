@@ -4,6 +4,8 @@
 #include "daemon/supervisor/server/admission.h"
 #include "daemon/supervisor/server/control_server.h"
 #include "daemon/supervisor/server/socket_path.h"
+#include "daemon/supervisor/state/keeper.h"
+#include "daemon/supervisor/state/state.h"
 #include "proto/control.h"
 #include "proto/net/url.h"
 
@@ -12,6 +14,7 @@
 #include <string.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -23,8 +26,8 @@ struct endpoint {
 };
 
 struct listener {
-    struct endpoint clients, control;
-    bool is_new, is_wanted; /* During an update. */
+    struct endpoint clients, control, replace; /* A tenant's has no use for the last. */
+    bool is_new, is_wanted;                    /* During an update. */
     LIST_ENTRY(listener) link;
 };
 
@@ -47,15 +50,23 @@ static void endpoint_fini(struct endpoint *endpoint)
     hgd_acceptor_free(endpoint->acceptor);
     if (endpoint->socket >= 0 && !endpoint->is_systemds) {
         unlink(endpoint->path);
-        close(endpoint->socket);
+        hgd_state_close(endpoint->socket);
     }
+}
+
+static struct hgd_state_key key_of(const struct listener *listener)
+{
+    return HGD_STATE_KEY(LISTENER, (uint64_t)listener->clients.socket, 0);
 }
 
 static void listener_free(struct listener *listener)
 {
     hgd_admission_cancel(listener->clients.path);
+    hgd_state_remove(key_of(listener));
+    hgd_keeper_remove_entrance(listener->replace.socket);
     endpoint_fini(&listener->clients);
     endpoint_fini(&listener->control);
+    endpoint_fini(&listener->replace);
     free(listener);
 }
 
@@ -67,6 +78,56 @@ static void on_client(int socket, void *path)
 static void on_control(int socket, void *path)
 {
     hgd_control_server_accept(socket, path);
+}
+
+/* NULL if memory ran out. */
+static struct listener *listener_new(const char *path)
+{
+    struct listener *listener = malloc(sizeof *listener);
+    if (!listener)
+        return NULL;
+    *listener =
+        (struct listener){ .clients.socket = -1, .control.socket = -1, .replace.socket = -1 };
+    snprintf(listener->clients.path, sizeof listener->clients.path, "%s", path);
+    snprintf(listener->control.path, sizeof listener->control.path, "%s" HGD_CONTROL_SUFFIX, path);
+    snprintf(listener->replace.path, sizeof listener->replace.path, "%s" HGD_REPLACE_SUFFIX, path);
+    return listener;
+}
+
+/* For one that has its sockets. */
+static bool enlist(struct listener *listener)
+{
+    struct endpoint *clients = &listener->clients, *control = &listener->control;
+    int replace = listener->replace.socket;
+    clients->acceptor = hgd_acceptor_new(clients->socket, on_client, clients->path);
+    control->acceptor = hgd_acceptor_new(control->socket, on_control, clients->path);
+    if (!clients->acceptor || !control->acceptor ||
+        (replace >= 0 && !hgd_keeper_add_entrance(replace)))
+        return false;
+    Hgd__PathState state = HGD__PATH_STATE__INIT;
+    state.path = clients->path;
+    state.is_systemds = clients->is_systemds;
+    hgd_state_put(
+        key_of(listener), &state.base,
+        &(struct hgd_fds){ { clients->socket, control->socket, replace }, replace >= 0 ? 3 : 2 });
+    LIST_INSERT_HEAD(&listeners, listener, link);
+    return true;
+}
+
+bool hgd_listener_restore(const Hgd__PathState *state, struct hgd_fds *fds)
+{
+    struct listener *listener = fds->n >= 2 ? listener_new(state->path) : NULL;
+    if (!listener)
+        return false;
+    listener->clients.socket = fds->fd[0];
+    listener->clients.is_systemds = state->is_systemds;
+    listener->control.socket = fds->fd[1];
+    listener->replace.socket = fds->n > 2 ? fds->fd[2] : -1;
+    fds->n = 0;
+    if (enlist(listener))
+        return true;
+    free(listener); /* Its files are still the last daemon's. */
+    return false;
 }
 
 static const char *open_listener(struct listener *listener, bool is_tenants)
@@ -81,11 +142,11 @@ static const char *open_listener(struct listener *listener, bool is_tenants)
     mistake = mistake ?: hgd_socket_path_listen(control->path, SOCK_STREAM, &control->socket);
     if (!mistake && !clients->is_systemds)
         mistake = hgd_socket_path_listen(clients->path, SOCK_SEQPACKET, &clients->socket);
-    if (mistake)
-        return mistake;
-    clients->acceptor = hgd_acceptor_new(clients->socket, on_client, clients->path);
-    control->acceptor = hgd_acceptor_new(control->socket, on_control, clients->path);
-    return clients->acceptor && control->acceptor ? NULL : strerror(ENOMEM);
+    if (!mistake && !is_tenants &&
+        !(mistake = hgd_socket_path_listen(listener->replace.path, SOCK_SEQPACKET,
+                                           &listener->replace.socket)))
+        chmod(listener->replace.path, S_IRUSR | S_IWUSR);
+    return mistake ?: enlist(listener) ? NULL : strerror(ENOMEM);
 }
 
 static const char *want(const char *path, bool is_tenants)
@@ -98,19 +159,13 @@ static const char *want(const char *path, bool is_tenants)
             return is_repeated ? "it is both the daemon's and a tenant's" : NULL;
         }
     }
-    listener = malloc(sizeof *listener);
+    listener = listener_new(path);
     if (!listener)
         return strerror(ENOMEM);
-    *listener = (struct listener){
-        .clients.socket = -1, .control.socket = -1, .is_new = true, .is_wanted = true
-    };
-    snprintf(listener->clients.path, sizeof listener->clients.path, "%s", path);
-    snprintf(listener->control.path, sizeof listener->control.path, "%s" HGD_CONTROL_SUFFIX, path);
+    listener->is_new = listener->is_wanted = true;
     const char *mistake = open_listener(listener, is_tenants);
     if (mistake)
         listener_free(listener);
-    else
-        LIST_INSERT_HEAD(&listeners, listener, link);
     return mistake;
 }
 

@@ -6,9 +6,11 @@
 #include "daemon/supervisor/server/acceptor.h"
 #include "daemon/supervisor/server/exchange.h"
 #include "daemon/supervisor/server/tcp_socket.h"
+#include "daemon/supervisor/state/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define OK "200 OK"
@@ -94,10 +96,26 @@ const char *hgd_metrics_server_resolve(const char *endpoint, struct sockaddr_sto
     return hgd_url_parse(text, &url) ?: hgd_tcp_socket_resolve(&url, out);
 }
 
+static void save(void)
+{
+    Hgd__PathState state = HGD__PATH_STATE__INIT;
+    state.path = hgd_config.metrics;
+    hgd_state_put(HGD_STATE_KEY(METRICS, 0, 0), &state.base, &(struct hgd_fds){ { listening }, 1 });
+}
+
+void hgd_metrics_server_restore(const char *endpoint, struct hgd_fds *fds)
+{
+    if (fds->n == 0 || !hgd_config.metrics || strcmp(endpoint, hgd_config.metrics) != 0)
+        return;
+    listening = fds->fd[0];
+    fds->n = 0;
+    save();
+}
+
 static const char *open_socket(void)
 {
     struct sockaddr_storage address;
-    const char *mistake = hgd_metrics_server_resolve(hgd_config.metrics, &address)
+    const char *mistake = listening >= 0 ? NULL : hgd_metrics_server_resolve(hgd_config.metrics, &address)
                               ?: hgd_tcp_socket_bind(&address, &listening);
     if (mistake || listen(listening, SOMAXCONN) < 0)
         return mistake ?: strerror(errno);
@@ -105,6 +123,7 @@ static const char *open_socket(void)
     if (!acceptor)
         return strerror(ENOMEM);
     hgd_acceptor_enable(acceptor, true);
+    save();
     return NULL;
 }
 

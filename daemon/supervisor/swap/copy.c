@@ -41,7 +41,7 @@ struct hgd_worker_process *hgd_copy_worker(struct hgd_client *client, uint64_t d
     if (client->migration.phase == HGD_MIGRATION_PARKED) {
         const char *why;
         worker = client->migration.destination;
-        if (!worker || worker->is_draining || worker->lacks_room) {
+        if (!worker || worker->is_draining || worker->is_former || worker->lacks_room) {
             *lacks_room = hgd_worker_processes_lack_room();
             hgd_client_set_destination(client, NULL);
             hgd_client_set_destination(client, worker = hgd_placement_choose(client, &why));
@@ -56,12 +56,6 @@ struct hgd_worker_process *hgd_copy_worker(struct hgd_client *client, uint64_t d
         hgd_worker_process_send(worker, &worker->opening, on_opened);
     }
     return unopened ? NULL : worker;
-}
-
-static void on_left(struct hgd_piece *piece)
-{
-    hgd_allocation_set_state(piece, HGD_PIECE_SWAPPED);
-    hgd_allocation_unref(piece->allocation);
 }
 
 static void end(struct copy *copy, struct way *way, hipError_t err)
@@ -83,13 +77,13 @@ static void on_saved(struct hgd_worker_request *request, const Hgd__WorkerRespon
     (void)fds;
     struct copy *copy = (struct copy *)request;
     struct hgd_piece *piece = copy->piece;
-    hgd_allocation_set_state(piece, response->error ? HGD_PIECE_RESIDENT : HGD_PIECE_LEAVING);
     if (response->error) {
+        hgd_allocation_set_state(piece, HGD_PIECE_RESIDENT);
         hgd_piece_close_swap(piece);
-        hgd_allocation_unref(piece->allocation);
     } else {
-        hgd_piece_destroy(piece, false, on_left);
+        hgd_allocation_leave_device(piece);
     }
+    hgd_allocation_unref(piece->allocation);
     end(copy, &out, response->error);
 }
 
@@ -99,12 +93,12 @@ static void on_loaded(struct hgd_worker_request *request, const Hgd__WorkerRespo
     struct copy *copy = (struct copy *)request;
     struct hgd_piece *piece = copy->piece;
     hipError_t err = response->error ?: fds->n == 0 ? hipErrorOperatingSystem : hipSuccess;
-    hgd_allocation_set_state(piece, err ? HGD_PIECE_SWAPPED : HGD_PIECE_RESIDENT);
     if (!err) {
         piece->fd = fds->fd[0];
         fds->fd[0] = -1;
         hgd_piece_close_swap(piece);
     }
+    hgd_allocation_set_state(piece, err ? HGD_PIECE_SWAPPED : HGD_PIECE_RESIDENT);
     hgd_allocation_unref(piece->allocation);
     end(copy, &in, err);
 }

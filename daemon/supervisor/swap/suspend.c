@@ -1,6 +1,7 @@
 #include "daemon/supervisor/swap/suspend.h"
 
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/swap/admission.h"
 #include "daemon/supervisor/swap/scheduler.h"
@@ -12,6 +13,7 @@ static void set_suspended(const struct hgd_client *group, bool is_suspended)
     HGD_EACH_MEMBER(member, group) {
         member->swap.is_suspended = is_suspended;
         member->swap.failure = NULL;
+        hgd_client_save(member);
     }
     hgd_swap_reconsider();
 }
@@ -108,6 +110,7 @@ static void renumber(struct hgd_client *client, uint32_t from, uint32_t to)
     client->devices_opened = UINT64_C(1) << to;
     hgd_client_use_device(client, to);
     client->swap.n_wanted_bytes = 0;
+    hgd_client_save(client);
 }
 
 static bool move_code(const struct hgd_client *group, uint32_t device)

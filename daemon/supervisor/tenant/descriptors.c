@@ -1,5 +1,6 @@
 #include "daemon/supervisor/tenant/descriptors.h"
 
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/quota.h"
 
 #include <linux/sockios.h>
@@ -11,9 +12,9 @@
 
 /* Its socket, its session's memory, its doorbell and its journal. */
 #define PER_CONNECTION 4
-#define PER_WORKER 3
-/* A socket for clients, and one for `hipgraph`. */
-#define PER_LISTENER 2
+#define PER_WORKER 4
+/* Sockets for clients, for `hipgraph` and for the next daemon. */
+#define PER_LISTENER 3
 #define OWN_DESCRIPTORS 32
 #define MIN_PER_SET 4
 #define MAX_PER_SET 256
@@ -60,6 +61,8 @@ static uint64_t n_held_by(const struct hgd_tenant *tenant)
 /* A tenant may have two thirds of what the others leave. */
 bool hgd_descriptors_afford(struct hgd_client_info *client, enum hgd_limit limit, uint64_t n_more)
 {
+    if (hgd_is_restoring)
+        return true;
     uint64_t n_left = n_for_tenants();
     for (size_t i = 0; i < hgd_n_tenants; i++)
         if (hgd_tenants[i] != client->tenant)
@@ -90,7 +93,7 @@ static void on_sweep(uv_timer_t *timer)
             last = last ?: connection;
         } else {
             connection->tenant->n_connections--;
-            close(connection->socket);
+            hgd_state_close(connection->socket);
             free(connection);
         }
     }
@@ -103,7 +106,7 @@ void hgd_descriptors_close_connection(struct hgd_tenant *tenant, int socket)
     struct ended_connection *connection =
         hgd_socket_has_unread(socket) ? malloc(sizeof *connection) : NULL;
     if (!connection) {
-        close(socket);
+        hgd_state_close(socket);
         return;
     }
     shutdown(socket, SHUT_RDWR);

@@ -25,6 +25,7 @@ static const struct {
     [HGD_EVENT_WORKER] = { "worker", LOG_WARNING },
     [HGD_EVENT_RELOAD] = { "reload", LOG_NOTICE },
     [HGD_EVENT_SWAP] = { "swap", LOG_INFO },
+    [HGD_EVENT_RESTART] = { "restart", LOG_INFO },
 };
 
 static struct event {

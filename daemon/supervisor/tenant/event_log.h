@@ -16,6 +16,7 @@ enum hgd_event_kind {
     HGD_EVENT_WORKER,
     HGD_EVENT_RELOAD,
     HGD_EVENT_SWAP,
+    HGD_EVENT_RESTART,
 };
 
 /* `client` may be NULL. */

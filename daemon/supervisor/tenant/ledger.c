@@ -1,6 +1,7 @@
 #include "daemon/supervisor/tenant/ledger.h"
 
 #include "common/file_limit.h"
+#include "daemon/supervisor/state/keeper_page.h"
 #include "daemon/supervisor/tenant/pool.h"
 #include "proto/ledger.h"
 
@@ -13,29 +14,31 @@ struct hgd_fds hgd_ledger_fds;
 
 static struct hgd_tenant_policy *policies;
 
+#define POLICIES_BYTES (HGD_MAX_TENANTS * sizeof *policies)
+
+int hgd_ledger_adopt(const struct hgd_fds *fds)
+{
+    hgd_keeper_page->ledger = *fds;
+    hgd_ledger_fds = (struct hgd_fds){ { fds->fd[0], fds->fd[1] }, 2 };
+    policies = mmap(NULL, POLICIES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fds->fd[2], 0);
+    return policies == MAP_FAILED ? -errno : 0;
+}
+
 int hgd_ledger_create(void)
 {
-    size_t n_bytes = HGD_MAX_TENANTS * sizeof *policies;
-    if (!hgd_file_limit_check("the table of tenants", n_bytes))
+    if (!hgd_file_limit_check("the table of tenants", POLICIES_BYTES))
         return -errno;
     int fd = memfd_create("hipgraph-policies", MFD_CLOEXEC);
-    if (fd < 0 || ftruncate(fd, (off_t)n_bytes) < 0)
-        return -errno;
-    policies = mmap(NULL, n_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (policies == MAP_FAILED)
+    if (fd < 0 || ftruncate(fd, POLICIES_BYTES) < 0)
         return -errno;
 
     /* A worker that runs clients' native code can open nothing, so not this again for writing. */
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    hgd_ledger_fds = (struct hgd_fds){
-        { open(path, O_RDONLY | O_CLOEXEC),
-          hgd_sealed_memfd("hipgraph-ledger", sizeof(struct hgd_ledger)) },
-        2,
-    };
-    int err = hgd_ledger_fds.fd[0] < 0 || hgd_ledger_fds.fd[1] < 0 ? -errno : 0;
-    close(fd);
-    return err;
+    struct hgd_fds fds = { { open(path, O_RDONLY | O_CLOEXEC),
+                             hgd_sealed_memfd("hipgraph-ledger", sizeof(struct hgd_ledger)), fd },
+                           3 };
+    return fds.fd[0] < 0 || fds.fd[1] < 0 ? -errno : hgd_ledger_adopt(&fds);
 }
 
 void hgd_ledger_publish_policy(uint32_t tenant_row, const struct hgd_policy *policy)

@@ -35,21 +35,26 @@ static struct hgd_pool describe(const struct hgd_client_info *client, const char
     return pool;
 }
 
-struct hgd_pool *hgd_pool_for(const struct hgd_client_info *client, const char *wanted)
+struct hgd_pool *hgd_pool_like(const struct hgd_pool *draft)
 {
-    struct hgd_pool draft = describe(client, wanted);
     struct hgd_pool *pool;
     LIST_FOREACH(pool, &hgd_pools, link)
-        if (pool->tenant == draft.tenant && pool->kind == draft.kind &&
-            strcmp(pool->name, draft.name) == 0)
+        if (pool->tenant == draft->tenant && pool->kind == draft->kind &&
+            strcmp(pool->name, draft->name) == 0)
             break;
     if (!pool && (pool = malloc(sizeof *pool))) {
-        *pool = draft;
+        *pool = *draft;
         LIST_INSERT_HEAD(&hgd_pools, pool, link);
     }
     if (pool)
         pool->n_refs++;
     return pool;
+}
+
+struct hgd_pool *hgd_pool_for(const struct hgd_client_info *client, const char *wanted)
+{
+    struct hgd_pool draft = describe(client, wanted);
+    return hgd_pool_like(&draft);
 }
 
 void hgd_pool_unref(struct hgd_pool *pool)

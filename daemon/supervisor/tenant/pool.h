@@ -30,6 +30,8 @@ extern struct hgd_pool_list hgd_pools;
 /* A reference to the pool of a client that asks for `wanted`, which may be empty. NULL if memory
  * ran out. */
 struct hgd_pool *hgd_pool_for(const struct hgd_client_info *client, const char *wanted);
+/* The same for the pool with that name, tenant and kind. The rest of `draft` is zero. */
+struct hgd_pool *hgd_pool_like(const struct hgd_pool *draft);
 /* Accepts NULL. */
 void hgd_pool_unref(struct hgd_pool *pool);
 

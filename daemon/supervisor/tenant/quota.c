@@ -1,5 +1,6 @@
 #include "daemon/supervisor/tenant/quota.h"
 
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/event_log.h"
 
 void hgd_quota_refuse(struct hgd_client_info *client, enum hgd_limit limit, const char *reason)
@@ -19,7 +20,7 @@ bool hgd_quota_take(struct hgd_charge *charge, struct hgd_client_info *client, e
     uint64_t *total =
         limit == HGD_LIMIT_MEMORY ? &tenant->devices[device].n_bytes : &tenant->used[limit];
     const uint64_t *most = &tenant->policy.limits[limit];
-    if (hgd_charge_add(charge, total, *most, amount))
+    if (hgd_charge_add(charge, total, hgd_is_restoring ? HGD_UNLIMITED : *most, amount))
         return true;
 
     static char reason[192];

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/tenant/ledger.h"
+#include "daemon/supervisor/tenant/tenant_state.h"
 
 #include <pwd.h>
 #include <sodium.h>
@@ -29,6 +30,7 @@ static void refresh(struct hgd_tenant *tenant)
     else if (tenant->is_user)
         tenant->policy = hgd_policy_default();
     hgd_ledger_publish_policy(tenant->row, &tenant->policy);
+    hgd_tenant_save(tenant);
 }
 
 static struct hgd_tenant *tenant_new(const char *name, bool is_user, uid_t uid)

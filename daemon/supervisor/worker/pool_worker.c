@@ -17,7 +17,7 @@ size_t hgd_pool_workers_count(void)
     size_t n = 0;
     const struct hgd_worker_process *worker;
     LIST_FOREACH(worker, &hgd_worker_processes, link)
-        n += worker->pool && !worker->is_lost && !worker->is_retired;
+        n += worker->pool && !worker->is_lost && !worker->is_retired && !worker->is_former;
     return n;
 }
 
@@ -70,8 +70,8 @@ static struct hgd_worker_process *find_idle(const struct hgd_tenant *payer)
     struct hgd_worker_process *idlest = NULL;
     struct hgd_worker_process *worker;
     LIST_FOREACH(worker, &hgd_worker_processes, link)
-        if (worker->pool && !worker->is_lost && !worker->is_retired && worker->n_clients == 0 &&
-            (!payer || costs(worker, payer)) &&
+        if (worker->pool && !worker->is_lost && !worker->is_retired && !worker->is_former &&
+            worker->n_clients == 0 && (!payer || costs(worker, payer)) &&
             (!idlest || worker->idle_since_ms < idlest->idle_since_ms))
             idlest = worker;
     return idlest;
@@ -111,6 +111,14 @@ bool hgd_pool_worker_is_affordable(const struct hgd_pool *pool, const struct hgd
             find_surplus(payer));
 }
 
+void hgd_pool_worker_join(struct hgd_worker_process *worker, struct hgd_pool *pool)
+{
+    worker->pool = pool;
+    worker->side_by_side = hgd_pool_runs_side_by_side(pool);
+    LIST_INSERT_HEAD(&pool->workers, worker, pool_link);
+    hgd_worker_process_save(worker);
+}
+
 struct hgd_worker_process *hgd_pool_worker_add(struct hgd_pool *pool, struct hgd_client_info *payer,
                                                const char **why)
 {
@@ -138,14 +146,13 @@ struct hgd_worker_process *hgd_pool_worker_add(struct hgd_pool *pool, struct hgd
         displace(find_idle(NULL));
     hgd_spare_worker_note_use(side_by_side, 0);
     hgd_pool_workers_sweep_soon();
-    worker->pool = pool;
     /* The worker that was displaced may have been this pool's free one. */
     worker->is_free = is_next_free(pool);
     if (worker->is_free)
         hgd_charge_refund(&charge);
     worker->charge = charge;
     pool->n_refs++;
-    LIST_INSERT_HEAD(&pool->workers, worker, pool_link);
+    hgd_pool_worker_join(worker, pool);
     return worker;
 }
 
@@ -190,7 +197,7 @@ static uint64_t idle_limit_ms(const struct hgd_worker_process *worker)
         return hgd_spare_worker_is_useless(worker) ? 0
                : hgd_config.has_spare              ? UINT64_MAX
                                                    : limit_ms;
-    if (worker->owner || worker->lacks_room || pool->kind == HGD_POOL_PRIVATE)
+    if (worker->owner || worker->is_former || worker->lacks_room || pool->kind == HGD_POOL_PRIVATE)
         return 0;
     bool is_last = LIST_FIRST(&pool->workers) == worker && !LIST_NEXT(worker, pool_link);
     if (is_last && has_free_worker(pool))

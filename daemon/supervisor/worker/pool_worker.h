@@ -10,7 +10,9 @@ bool hgd_pool_worker_is_affordable(const struct hgd_pool *pool, const struct hgd
 /* A further worker, which may still be starting; or NULL, and why. */
 struct hgd_worker_process *hgd_pool_worker_add(struct hgd_pool *pool, struct hgd_client_info *payer,
                                                const char **why);
-/* How many workers serve a pool. */
+/* Takes a reference to the pool. No tenant pays for a former daemon's worker. */
+void hgd_pool_worker_join(struct hgd_worker_process *worker, struct hgd_pool *pool);
+/* How many of this daemon's own workers serve a pool. */
 size_t hgd_pool_workers_count(void);
 
 /* Counts a client in and out. The second accepts NULL. */

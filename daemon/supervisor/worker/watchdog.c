@@ -27,7 +27,7 @@ static void check(struct hgd_worker_process *worker)
         hgd_worker_process_send(worker, &worker->ping, on_answer);
     } else if (limit_ms > 0 && worker->silent_ms >= limit_ms) {
         hgd_event_log_add(HGD_EVENT_WORKER, NULL, "worker %d has stopped answering, and is killed",
-                          worker->child.pid);
+                          worker->pid);
         hgd_worker_process_kill(worker);
     }
 }

@@ -72,7 +72,6 @@ struct hgd_worker_log *hgd_worker_log_new(int pipe, pid_t pid)
     struct hgd_worker_log *log = calloc(1, sizeof *log);
     if (!log || uv_poll_init(uv_default_loop(), &log->poll, pipe) < 0) {
         free(log);
-        close(pipe);
         return NULL;
     }
     log->pipe = pipe;
@@ -97,5 +96,4 @@ void hgd_worker_log_free(struct hgd_worker_log *log)
     if (!log)
         return;
     uv_close((uv_handle_t *)&log->poll, on_closed);
-    close(log->pipe);
 }

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-/* Takes the pipe's reading end. NULL if memory ran out. */
+/* Borrows the pipe's reading end. NULL if memory ran out. */
 struct hgd_worker_log *hgd_worker_log_new(int pipe, pid_t pid);
 /* Logs what is there now. Both accept NULL. */
 void hgd_worker_log_flush(struct hgd_worker_log *log);

@@ -5,22 +5,27 @@
 #include "common/util.h"
 #include "daemon/config/worker_settings.h"
 #include "daemon/supervisor/base/machine.h"
+#include "daemon/supervisor/state/state.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/tenant/ledger.h"
+#include "daemon/supervisor/tenant/tenant_state.h"
 #include "daemon/supervisor/worker/worker_log.h"
 #include "daemon/worker/worker.h"
 #include "proto/death_watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define WORKER_FLAG "--worker"
 #define WORKER_SOCKET 3
+#define WORKER_LIFELINE 4
 /* How long workers have to exit by themselves when the daemon stops. */
 #define GRACE_MS 1000
 /* How long a device is taken to stay full, unless a worker leaves it. Trying again is slow. */
@@ -38,11 +43,36 @@ void hgd_worker_process_run_if_child(int argc, char **argv)
     if (argc != 2 || strcmp(argv[1], WORKER_FLAG) != 0)
         return;
     prctl(PR_SET_NAME, "hipgraph-worker");
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* It may outlive its supervisor, but not the last holder of the pipe's other end. */
+    fcntl(WORKER_LIFELINE, F_SETOWN, getpid());
+    fcntl(WORKER_LIFELINE, F_SETSIG, SIGKILL);
+    fcntl(WORKER_LIFELINE, F_SETFL, O_ASYNC);
     fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
     hgd_job_signals_ignore();
     signal(SIGPIPE, SIG_IGN);
     _exit(hgd_worker_main(WORKER_SOCKET));
+}
+
+void hgd_worker_process_save(const struct hgd_worker_process *worker)
+{
+    if (!worker->pool || !(worker->is_ready || worker->is_former))
+        return;
+    Hgd__PoolState pool;
+    Hgd__WorkerState state = HGD__WORKER_STATE__INIT;
+    state.pool = hgd_pool_describe(worker->pool, &pool);
+    state.devices_opened = worker->devices_opened;
+    state.is_lost = worker->is_lost || worker->was_lost;
+    state.has_stopped = worker->has_stopped;
+    hgd_state_put(HGD_STATE_KEY(WORKER, (uint64_t)worker->pid, 0), &state.base,
+                  &(struct hgd_fds){ { worker->socket, worker->log_pipe, worker->lifeline }, 3 });
+}
+
+struct hgd_worker_process *hgd_worker_process_find(uint64_t pid)
+{
+    struct hgd_worker_process *worker = LIST_FIRST(&hgd_worker_processes);
+    while (worker && (uint64_t)worker->pid != pid)
+        worker = LIST_NEXT(worker, link);
+    return worker;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -64,6 +94,7 @@ static void lose(struct hgd_worker_process *worker, const char *reason)
     if (worker->is_lost)
         return;
     worker->is_lost = true;
+    hgd_worker_process_save(worker);
     hgd_worker_log_flush(worker->log);
     uv_close((uv_handle_t *)&worker->poll, on_closed);
     shutdown(worker->socket, SHUT_RDWR);
@@ -93,6 +124,7 @@ static void lose(struct hgd_worker_process *worker, const char *reason)
 static void on_started(struct hgd_worker_process *worker, Hgd__WorkerResponse *response)
 {
     worker->is_ready = !response->error;
+    hgd_worker_process_save(worker);
     if (!worker->is_ready) {
         hgd_worker_log_flush(worker->log);
         hgd_log("the %s back end cannot start: %s", response->backend, response->reason);
@@ -112,6 +144,7 @@ static void note_opening(struct hgd_worker_process *worker, uint32_t device, hip
         full_until_ms = uv_now(uv_default_loop()) + FULL_MS;
     else if (!err)
         worker->devices_opened |= UINT64_C(1) << device;
+    hgd_worker_process_save(worker);
 }
 
 bool hgd_worker_processes_lack_room(void)
@@ -126,7 +159,7 @@ static int on_response(struct hgd_worker_process *worker, const Hgd__WorkerRespo
     while (request && request->message.id != response->id)
         request = TAILQ_NEXT(request, link);
     if (!request)
-        return -EPROTO;
+        return response->id < HGD_GENERATION_BASE ? 0 : -EPROTO;
     if (request->message.kind_case == HGD__WORKER_REQUEST__KIND_OPEN_DEVICE)
         note_opening(worker, request->message.open_device, response->error);
     TAILQ_REMOVE(&worker->unanswered, request, link);
@@ -139,9 +172,13 @@ static int receive_response(struct hgd_worker_process *worker)
     Hgd__WorkerResponse *response;
     struct hgd_fds fds;
     /* Memory whose descriptor did not fit works, but will not outlive this worker. */
-    int err = hgd_packet_salvage(worker->socket, &hgd__worker_response__descriptor,
-                                 (ProtobufCMessage **)&response, &fds);
-    if (err && err != -EMFILE)
+    int err = hgd_packet_peek(worker->socket, &hgd__worker_response__descriptor,
+                              (ProtobufCMessage **)&response, &fds);
+    /* Nothing would bring a notice again if this process were killed before it had acted on it. */
+    bool is_read = !err || err == -EMFILE;
+    if (is_read ? !worker->is_ready || response->id != 0 || !response->notice : err == -EBADMSG)
+        hgd_packet_skip(worker->socket);
+    if (!is_read)
         return err;
     if (!worker->is_ready) {
         worker->death_watch = fds.n > 0 ? hgd_death_watch_new(fds.fd[0], worker->socket) : NULL;
@@ -156,6 +193,8 @@ static int receive_response(struct hgd_worker_process *worker)
         err = on_response(worker, response, &fds);
     } else if (response->notice) {
         hooks->noticed(worker, response->notice, &fds);
+        hgd_state_commit();
+        hgd_packet_skip(worker->socket);
         err = 0;
     } else {
         hgd_worker_log_flush(worker->log);
@@ -206,27 +245,21 @@ static void on_socket(uv_poll_t *poll, int status, int events)
     if (err == -ECONNRESET || err == -EPIPE) {
         lose_dead(worker);
     } else if (err && err != -EAGAIN && !worker->is_killed) {
-        hgd_log("worker %d is dropped: %s", worker->child.pid, strerror(-err));
+        hgd_log("worker %d is dropped: %s", worker->pid, strerror(-err));
         hgd_worker_process_kill(worker);
     }
     if (!worker->is_lost && (status < 0 || events & UV_WRITABLE || !TAILQ_EMPTY(&worker->unsent)))
         watch(worker);
 }
 
-static void on_exited(uv_process_t *child, int64_t status, int signal)
+static void note_exit(struct hgd_worker_process *worker, const char *how)
 {
-    struct hgd_worker_process *worker = child->data;
     worker->has_exited = true;
     lose_dead(worker);
     hgd_worker_log_flush(worker->log);
     if (!is_stopping && !worker->is_retired) {
-        char how[64];
-        if (signal)
-            snprintf(how, sizeof how, ": %s", strsignal(signal));
-        else
-            snprintf(how, sizeof how, " with status %d", (int)status);
         hgd_n_workers_lost++;
-        hgd_event_log_add(HGD_EVENT_WORKER, NULL, "worker %d of pool %s has ended%s", child->pid,
+        hgd_event_log_add(HGD_EVENT_WORKER, NULL, "worker %d of pool %s has ended%s", worker->pid,
                           worker->pool ? worker->pool->name : "(none)", how);
     }
     if (worker->devices_opened)
@@ -234,15 +267,34 @@ static void on_exited(uv_process_t *child, int64_t status, int signal)
     hooks->exited(worker);
     hgd_worker_log_free(worker->log);
     hgd_death_watch_free(worker->death_watch);
-    close(worker->socket);
+    hgd_state_remove(HGD_STATE_KEY(WORKER, (uint64_t)worker->pid, 0));
     LIST_REMOVE(worker, link);
-    uv_close((uv_handle_t *)child, on_closed);
+    uv_close((uv_handle_t *)&worker->child, on_closed);
+    const int fds[] = { worker->socket, worker->log_pipe, worker->lifeline, worker->pidfd };
+    for (size_t i = 0; i < HGD_COUNT(fds); i++)
+        hgd_state_close(fds[i]);
+}
+
+static void on_exited(uv_process_t *child, int64_t status, int signal)
+{
+    char how[64];
+    if (signal)
+        snprintf(how, sizeof how, ": %s", strsignal(signal));
+    else
+        snprintf(how, sizeof how, " with status %d", (int)status);
+    note_exit(child->data, how);
+}
+
+static void on_former_exited(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    note_exit(poll->data, "");
 }
 
 void hgd_worker_process_send(struct hgd_worker_process *worker, struct hgd_worker_request *request,
                              hgd_worker_request_done_fn *done)
 {
-    request->message.id = ++worker->n_requests;
+    request->message.id = HGD_GENERATION_BASE + ++worker->n_requests;
     request->done = done;
     request->is_pending = true;
     TAILQ_INSERT_TAIL(&worker->unsent, request, link);
@@ -278,14 +330,16 @@ static int send_start(int socket, bool side_by_side)
 static int execute(struct hgd_worker_process *worker, int socket)
 {
     const char *args[] = { "hipgraphd", WORKER_FLAG, NULL };
-    int log[2];
-    if (pipe2(log, O_CLOEXEC) < 0)
-        log[0] = log[1] = -1; /* Then uv_spawn fails, and leaves a handle to close as usual. */
+    /* Without these uv_spawn fails, and leaves a handle to close as usual. */
+    int log[2] = { -1, -1 }, lifeline[2] = { -1, -1 };
+    if (pipe2(log, O_CLOEXEC) == 0)
+        (void)!pipe2(lifeline, O_CLOEXEC);
     uv_stdio_container_t stdio[] = {
         [STDIN_FILENO] = { .flags = UV_IGNORE },
         [STDOUT_FILENO] = { UV_INHERIT_FD, .data.fd = STDOUT_FILENO },
         [STDERR_FILENO] = { UV_INHERIT_FD, .data.fd = log[1] },
         [WORKER_SOCKET] = { UV_INHERIT_FD, .data.fd = socket },
+        [WORKER_LIFELINE] = { UV_INHERIT_FD, .data.fd = lifeline[0] },
     };
     uv_process_options_t options = { .exit_cb = on_exited,
                                      .file = "/proc/self/exe",
@@ -293,12 +347,25 @@ static int execute(struct hgd_worker_process *worker, int socket)
                                      .stdio = stdio,
                                      .stdio_count = HGD_COUNT(stdio) };
     int err = uv_spawn(uv_default_loop(), &worker->child, &options);
-    if (!err) {
-        worker->log = hgd_worker_log_new(log[0], worker->child.pid);
-        log[0] = -1;
-    }
-    hgd_fds_close(&(struct hgd_fds){ { log[0], log[1] }, 2 });
+    worker->pid = worker->child.pid;
+    worker->log_pipe = log[0];
+    worker->lifeline = lifeline[1];
+    worker->pidfd = -1;
+    hgd_fds_close(&(struct hgd_fds){ { log[1], lifeline[0] }, 2 });
+    if (err)
+        hgd_fds_close(&(struct hgd_fds){ { log[0], lifeline[1] }, 2 });
     return err;
+}
+
+static void enlist(struct hgd_worker_process *worker, int socket)
+{
+    worker->socket = socket;
+    worker->log = hgd_worker_log_new(worker->log_pipe, worker->pid);
+    worker->idle_since_ms = uv_now(uv_default_loop());
+    TAILQ_INIT(&worker->unsent);
+    TAILQ_INIT(&worker->unanswered);
+    LIST_INSERT_HEAD(&hgd_worker_processes, worker, link);
+    watch(worker);
 }
 
 int hgd_worker_process_spawn(bool side_by_side, struct hgd_worker_process **out)
@@ -327,15 +394,64 @@ int hgd_worker_process_spawn(bool side_by_side, struct hgd_worker_process **out)
         close(ends[0]);
         return err;
     }
-    worker->socket = ends[0];
     worker->side_by_side = side_by_side;
-    worker->idle_since_ms = uv_now(uv_default_loop());
-    TAILQ_INIT(&worker->unsent);
-    TAILQ_INIT(&worker->unanswered);
-    LIST_INSERT_HEAD(&hgd_worker_processes, worker, link);
-    watch(worker);
+    enlist(worker, ends[0]);
     *out = worker;
     return 0;
+}
+
+int hgd_worker_process_restore(pid_t pid, const Hgd__WorkerState *state, struct hgd_fds *fds,
+                               struct hgd_worker_process **out)
+{
+    *out = NULL;
+    int pidfd = pidfd_open(pid, 0);
+    if (pidfd < 0)
+        return errno == ESRCH ? 0 : -errno;
+    /* While its lifeline has a reader, the number is still its own. */
+    if (poll(&(struct pollfd){ .fd = fds->fd[2] }, 1, 0) != 0) {
+        close(pidfd);
+        return 0;
+    }
+    struct hgd_worker_process *worker = malloc(sizeof *worker);
+    if (!worker)
+        return -ENOMEM;
+    *worker = (struct hgd_worker_process){ .pid = pid,
+                                           .log_pipe = fds->fd[1],
+                                           .lifeline = fds->fd[2],
+                                           .pidfd = pidfd,
+                                           .n_handles = 2,
+                                           .is_former = true,
+                                           .was_lost = state->is_lost,
+                                           .has_stopped = state->has_stopped,
+                                           .devices_opened = state->devices_opened };
+    *out = worker->exit_poll.data = worker->poll.data = worker;
+    int err = uv_poll_init(uv_default_loop(), &worker->poll, fds->fd[0])
+                  ?: uv_poll_init(uv_default_loop(), &worker->exit_poll, pidfd)
+                  ?: uv_poll_start(&worker->exit_poll, UV_READABLE, on_former_exited);
+    if (!err)
+        enlist(worker, fds->fd[0]);
+    fds->n = 0;
+    return err;
+}
+
+void hgd_worker_processes_go_on(void)
+{
+    struct hgd_worker_process *worker;
+    LIST_FOREACH(worker, &hgd_worker_processes, link) {
+        worker->is_ready |= worker->is_former;
+        if (worker->is_former)
+            watch(worker);
+        if (worker->was_lost)
+            hgd_worker_process_retire(worker);
+    }
+}
+
+static void send_sigkill(struct hgd_worker_process *worker)
+{
+    if (worker->is_former)
+        pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
+    else
+        uv_process_kill(&worker->child, SIGKILL);
 }
 
 int hgd_worker_processes_start(const struct hgd_worker_hooks *upper_layers)
@@ -348,7 +464,7 @@ int hgd_worker_processes_start(const struct hgd_worker_hooks *upper_layers)
 void hgd_worker_process_kill(struct hgd_worker_process *worker)
 {
     if (!worker->has_exited)
-        uv_process_kill(&worker->child, SIGKILL);
+        send_sigkill(worker);
     worker->is_killed = true;
     worker->silent_ms = 0;
 }
@@ -378,7 +494,7 @@ static void on_grace_over(uv_timer_t *timer)
     (void)timer;
     struct hgd_worker_process *worker;
     LIST_FOREACH(worker, &hgd_worker_processes, link)
-        uv_process_kill(&worker->child, SIGKILL);
+        send_sigkill(worker);
 }
 
 void hgd_worker_processes_stop(void)

@@ -5,20 +5,28 @@
 #include "daemon/supervisor/worker/worker_request.h"
 
 #include "common/charge.h"
+#include "proto/state.pb-c.h"
 #include <uv.h>
 
 /* It is freed some time after it is lost, by when every request to it is done. */
 struct hgd_worker_process {
-    uv_process_t child;
+    union {
+        uv_process_t child;
+        uv_poll_t exit_poll; /* Of `pidfd`, if it is a former daemon's. */
+    };
+    pid_t pid;
     uv_poll_t poll;
-    int socket;
+    int socket, log_pipe, pidfd;
+    int lifeline; /* It is killed when the last copy of this is closed. */
     int n_handles;
     struct hgd_worker_log *log;
     struct hgd_death_watch *death_watch;
     bool side_by_side;
-    bool is_ready;                       /* Its back end has started. Requests wait until then. */
-    bool is_retired;                     /* The supervisor has ended it, and that is no failure. */
+    bool is_former;  /* An earlier daemon started it. It gets no more clients. */
+    bool is_ready;   /* Its back end has started. Requests wait until then. */
+    bool is_retired; /* The supervisor has ended it, and that is no failure. */
     bool is_killed, is_lost, has_exited; /* In this order, though it need not be killed. */
+    bool was_lost;                       /* Under that daemon. */
     bool has_faulted, has_stopped;       /* What its last response said. */
     uint64_t devices_opened;             /* A bit for each. */
     bool lacks_room;                     /* For a context on the last device that it tried. */
@@ -77,6 +85,15 @@ void hgd_worker_processes_stop(void);
 
 /* Starts one that has no pool. Returns 0 or negative errno. */
 int hgd_worker_process_spawn(bool side_by_side, struct hgd_worker_process **out);
+/* Puts one that is ready and has a pool into the daemon's state. */
+void hgd_worker_process_save(const struct hgd_worker_process *worker);
+/* Takes a former daemon's, with its descriptors. `*out` is NULL if it has exited. It has no pool
+ * yet, and is neither sent nor asked anything before the second call. */
+int hgd_worker_process_restore(pid_t pid, const Hgd__WorkerState *state, struct hgd_fds *fds,
+                               struct hgd_worker_process **out);
+void hgd_worker_processes_go_on(void);
+/* NULL if there is none. */
+struct hgd_worker_process *hgd_worker_process_find(uint64_t pid);
 /* Ends one that has no client. */
 void hgd_worker_process_retire(struct hgd_worker_process *worker);
 /* It is lost once it has died. */

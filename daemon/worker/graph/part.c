@@ -90,7 +90,7 @@ bool hgd_part_bind(struct hgd_part *part, const struct hgd_worker_client *client
             return false;
         struct hgd_op *op = &part->work->nodes[binding->n_nodes].op;
         err = hgd_device_op_bind(client, op, &binding->newest);
-        part->is_cold |= part->device && hgd_device_op_is_cold(op, part->device);
+        part->is_cold |= !err && hgd_device_op_is_cold(op, part->device);
     }
     /* Something went and another came in its place; the vendor's graph knows the old one. */
     if (err || binding->newest > part->epoch)

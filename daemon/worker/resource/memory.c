@@ -264,7 +264,11 @@ static void shared_mapping_unref(struct hgd_shared_mapping *shared,
 
 static hipError_t give_mapping(struct hgd_worker_client *client, struct hgd_shared_mapping *shared)
 {
-    struct hgd_mapping *mapping = hgd_mapping_new(client, shared->range);
+    /* The last supervisor may have asked too. */
+    struct hgd_mapping *mapping = hgd_mapping_find(client, shared->range.address);
+    if (mapping && mapping->shared == shared)
+        return hipSuccess;
+    mapping = hgd_mapping_new(client, shared->range);
     if (!mapping)
         return hipErrorOutOfMemory;
     mapping->host = shared->memory->host;
@@ -595,16 +599,23 @@ static void revoke_mapping(struct hgd_worker_client *client, struct hgd_mapping 
     shared_mapping_unref(shared, client, request);
 }
 
-/* The last of them answers. */
+static struct hgd_mapping *next_mapping(struct hgd_worker_client *client, uint64_t address,
+                                        uint64_t end)
+{
+    struct hgd_mapping *mapping = (struct hgd_mapping *)hgd_ranges_next(&client->mappings, address);
+    return mapping && mapping->shared && mapping->range.address < end ? mapping : NULL;
+}
+
+/* The last of them answers. The last supervisor may have had some of them removed. */
 hipError_t hgd_memory_unmap(struct hgd_worker_client *client, const Hgd__WorkerRequest *request)
 {
     uint64_t end = request->unmap + request->n_unmapped_bytes;
-    for (uint64_t address = request->unmap; address < end;) {
-        struct hgd_mapping *mapping = hgd_mapping_find(client, address);
-        if (!mapping || !mapping->shared)
-            return hipErrorInvalidValue;
-        address = mapping->range.address + mapping->range.n_bytes;
-        revoke_mapping(client, mapping, address < end ? 0 : request->id);
+    struct hgd_mapping *mapping = next_mapping(client, request->unmap, end);
+    if (!mapping)
+        hgd_worker_respond_status(request->id, hipSuccess);
+    for (struct hgd_mapping *next; mapping; mapping = next) {
+        next = next_mapping(client, mapping->range.address + mapping->range.n_bytes, end);
+        revoke_mapping(client, mapping, next ? 0 : request->id);
     }
     return hipSuccess;
 }

@@ -64,7 +64,7 @@ static hipError_t ask_with(int socket, const Hgd__Request *request, int fd)
 #define MESSAGE(type, name, ...)                                                                   \
     (&(type){ PROTOBUF_C_MESSAGE_INIT(&hgd__##name##__descriptor), __VA_ARGS__ })
 #define REQUEST(kind, ...)                                                                         \
-    MESSAGE(Hgd__Request, request, HGD__REQUEST__KIND_##kind, { __VA_ARGS__ })
+    MESSAGE(Hgd__Request, request, .kind_case = HGD__REQUEST__KIND_##kind, __VA_ARGS__)
 #define ASK(client, kind, ...) ask_with((client).socket, REQUEST(kind, __VA_ARGS__), -1)
 #define HELLO(number, name)                                                                        \
     REQUEST(HELLO,                                                                                 \

@@ -146,7 +146,7 @@ static struct product new_product(struct product p, int m, int n, int k, unsigne
 
 static void free_product(const struct product *p)
 {
-    free(p->a.values);
+    free(p->a.values); /* NOLINT(clang-analyzer-unix.Malloc): each product has new ones. */
     free(p->b.values);
     free(p->c.values);
 }

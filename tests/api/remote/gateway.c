@@ -249,10 +249,11 @@ static const Hgd__Response *ask(Hgd__Request request)
     }
 }
 
+static Hgd__Hello hello = HGD__HELLO__INIT;
+
 static const Hgd__Response *greet(uint32_t version)
 {
     connect_by_hand(server_tcp_port);
-    Hgd__Hello hello = HGD__HELLO__INIT;
     hello.version = version;
     char *token = read_token();
     hello.token = (ProtobufCBinaryData){ strlen(token), (uint8_t *)token };
@@ -294,11 +295,42 @@ static void come_from_the_future(void)
     ck_assert(response->error && !response->welcome);
     ck_has(response->reason, " 77");
     ck_has(response->reason, own);
+    hello.minor_version = HGD_PROTOCOL_MINOR + 1;
+    ck_hip_eq(greet(HGD_PROTOCOL_VERSION)->error, hipErrorInsufficientDriver);
 }
 
 START_TEST(version_mismatch_names_both_versions)
 {
     run_peer(come_from_the_future);
+}
+END_TEST
+
+static void claim_a_session(void)
+{
+    const Hgd__Welcome *welcome = greet(HGD_PROTOCOL_VERSION)->welcome;
+    hello.resumed_client = welcome->client;
+    ck_has(greet(HGD_PROTOCOL_VERSION)->reason, "no such session");
+    hello.resume_key = welcome->resume_key;
+    hello.resume_key.data[0] ^= 1;
+    ck_has(greet(HGD_PROTOCOL_VERSION)->reason, "no such session");
+    hello.resume_key.data[0] ^= 1;
+    ck_assert(rename("remote.token", "own.token") == 0 && link("other.token", "remote.token") == 0);
+    ck_has(greet(HGD_PROTOCOL_VERSION)->reason, "no such session");
+    ck_assert_int_eq(rename("own.token", "remote.token"), 0);
+    ck_assert_uint_eq(greet(HGD_PROTOCOL_VERSION)->welcome->client, welcome->client);
+}
+
+START_TEST(resuming_needs_the_sessions_key_and_its_tenants_token)
+{
+    server_prepare();
+    static struct rig_output output;
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), "credentials", ".", "--tenant", "remote", "--tenant",
+                     "other"),
+            &output);
+    write_file("hipgraphd.conf", output.out, strlen(output.out));
+    server_start(NULL);
+    rig_join(rig_fork(claim_a_session));
+    server_stop();
 }
 END_TEST
 
@@ -363,9 +395,12 @@ static void never_read(void)
     command.kind_case = HGD__COMMAND__KIND_SUBMIT;
     command.submit = &submit;
     uint8_t bytes[64];
-    struct hgd_frame frame = { HGD_FRAME_COMMAND, (uint32_t)hgd__command__pack(&command, bytes) };
+    struct {
+        uint64_t position;
+        struct hgd_frame frame;
+    } head = { 0, { HGD_FRAME_COMMAND, (uint32_t)hgd__command__pack(&command, bytes) } };
     ck_assert(
-        hgd_connection_send(peer, HGD_REMOTE_RING, &frame, sizeof frame, bytes, frame.n_bytes));
+        hgd_connection_send(peer, HGD_REMOTE_RING, &head, sizeof head, bytes, head.frame.n_bytes));
     while (hgd_connection_send(peer, HGD_REMOTE_BEAT, NULL, 0, NULL, 0))
         usleep(100000);
     server_expect_log("it has read nothing for " TIMEOUT " s");
@@ -518,6 +553,7 @@ RIG_UNIT_MAIN(wrong_token_is_refused_and_no_token_is_logged, untrusted_certifica
               client_certificates_can_be_required, credentials_are_private_and_are_kept,
               plain_tcp_is_for_loopback, wrong_scheme_is_named,
               version_mismatch_names_both_versions,
+              resuming_needs_the_sessions_key_and_its_tenants_token,
               oversized_or_misplaced_frame_ends_that_connection,
               stranger_gets_few_bytes_and_seconds, reader_that_stalls_is_cut_off,
               a_hosts_silent_connections_keep_no_client_out, reader_that_is_only_slow_gets_its_data,

@@ -20,8 +20,9 @@ static unsigned seed = 1;
 /* Of kind "norm" if it has no rows. */
 static void add_tensor(int layer, const char *kind, int64_t n_columns, int64_t n_rows)
 {
-    struct ggml_tensor *tensor = n_rows ? ggml_new_tensor_2d(tensors, GGML_TYPE_Q4_K, n_columns, n_rows)
-                                        : ggml_new_tensor_1d(tensors, GGML_TYPE_F32, n_columns);
+    struct ggml_tensor *tensor =
+        n_rows ? ggml_new_tensor_2d(tensors, GGML_TYPE_Q4_K, n_columns, n_rows)
+               : ggml_new_tensor_1d(tensors, GGML_TYPE_F32, n_columns);
     if (layer < 0)
         ggml_format_name(tensor, "%s.weight", kind);
     else
@@ -35,7 +36,12 @@ static void add_vocabulary(void)
     static const char *tokens[N_TOKENS];
     static int32_t kinds[N_TOKENS];
     static const char *const special[N_SPECIAL] = { "<unk>", "<s>", "</s>" };
-    enum { NORMAL = 1, UNKNOWN, CONTROL, BYTE = 6 };
+    enum {
+        NORMAL = 1,
+        UNKNOWN = 2,
+        CONTROL = 3,
+        BYTE = 6
+    };
     for (int i = 0; i < N_TOKENS; i++) {
         bool is_byte = i < N_SPECIAL + 256;
         snprintf(words[i], sizeof words[i], is_byte ? "<0x%02X>" : "\u2581w%x", i - N_SPECIAL);
@@ -83,7 +89,8 @@ static void write_weights(FILE *out)
     for (size_t i = 0; i < sizeof values / sizeof *values; i++)
         values[i] = (float)(rand_r(&seed) % 2001 - 1000) / 25000;
     size_t n_bytes =
-        ggml_quantize_chunk(GGML_TYPE_Q4_K, values, blocks, 0, N_BLOCKS, BLOCK_SIZE, NULL) / N_BLOCKS;
+        ggml_quantize_chunk(GGML_TYPE_Q4_K, values, blocks, 0, N_BLOCKS, BLOCK_SIZE, NULL) /
+        N_BLOCKS;
     for (struct ggml_tensor *tensor = ggml_get_first_tensor(tensors); tensor;
          tensor = ggml_get_next_tensor(tensors, tensor)) {
         for (int64_t i = 0; i < ggml_nelements(tensor) / ggml_blck_size(tensor->type); i++) {
@@ -103,8 +110,8 @@ int main(int argc, char **argv)
         fputs("usage: random_model FILE WIDTH N_LAYERS, with a width that 256 divides\n", stderr);
         return 2;
     }
-    tensors = ggml_init((struct ggml_init_params){ .mem_size = (9 * n_layers + 3) * ggml_tensor_overhead(),
-                                                   .no_alloc = true });
+    tensors = ggml_init((struct ggml_init_params){
+        .mem_size = (9 * n_layers + 3) * ggml_tensor_overhead(), .no_alloc = true });
     file = gguf_init_empty();
     describe((uint32_t)width, (uint32_t)n_layers);
     FILE *out = gguf_write_to_file(file, argv[1], true) ? fopen(argv[1], "ae") : NULL;

@@ -142,7 +142,7 @@ static void add_fence(const struct statement *statement, unsigned scope)
 
 static bool run(struct statement *statement, const struct instruction *instruction, char *text)
 {
-    unsigned args[MAX_ARGS], n = read_args(statement, text, args);
+    unsigned args[MAX_ARGS] = { 0 }, n = read_args(statement, text, args);
     bool stores = instruction->action == STORE;
     if (n != (instruction->action == CALL ? instruction->size + 1 : 2) ||
         (!stores && args[0] >= statement->n_outputs))

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -63,8 +64,10 @@ static bool deliver(struct queue *queue, struct chunk *chunk)
     if (chunk->n_bytes == 0 || (way->cut_at_bytes && way->n_bytes >= way->cut_at_bytes))
         return false;
     way->n_hops = chunk->n_hops;
-    ssize_t n = send(queue->to, chunk->bytes + chunk->n_sent,
-                     (size_t)(chunk->n_bytes - chunk->n_sent), MSG_DONTWAIT | MSG_NOSIGNAL);
+    uint64_t n_bytes = (uint64_t)(chunk->n_bytes - chunk->n_sent);
+    if (way->cut_at_bytes)
+        n_bytes = HGD_MIN(n_bytes, way->cut_at_bytes - way->n_bytes);
+    ssize_t n = send(queue->to, chunk->bytes + chunk->n_sent, n_bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (n < 0)
         return errno == EAGAIN;
     way->n_bytes += (uint64_t)n;
@@ -94,10 +97,21 @@ static void carry(int client, int server)
     }
 }
 
+/* Short lengths are as likely as long ones, so that handshakes are cut too. */
+static void choose_cut(struct proxy_way *way)
+{
+    static unsigned seed = 1;
+    uint64_t most = proxy->most_bytes >> rand_r(&seed) % 8;
+    if (most)
+        way->cut_at_bytes = way->n_bytes + 1 + (uint64_t)rand_r(&seed) % most;
+}
+
 static void serve(void)
 {
     for (int client; (client = accept(listener, NULL, NULL)) >= 0; close(client)) {
         proxy->n_connections++;
+        choose_cut(&proxy->up);
+        choose_cut(&proxy->down);
         int server = socket(AF_INET, SOCK_STREAM, 0);
         ck_assert_int_ge(server, 0);
         setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));

@@ -19,6 +19,8 @@ struct proxy_way {
 struct proxy {
     struct proxy_way up, down;
     _Atomic uint64_t delay_ns; /* Each way. */
+    /* Unless it is 0, each connection is cut after a random number of bytes up to this. */
+    _Atomic uint64_t most_bytes;
     _Atomic unsigned n_connections;
     uint16_t port;
 };

@@ -11,7 +11,7 @@
 #define LOG "daemon.log"
 
 uint16_t server_tcp_port, server_tls_port;
-static struct rig *rig;
+struct rig *server_rig;
 static char socket_path[HGD_MAX_URL_BYTES];
 static int to_bystander[2];
 static pid_t bystander;
@@ -39,14 +39,20 @@ static json_t *local_status(void)
 
 void server_start(const char *const *options)
 {
-    const char *args[16] = { "--config",          "hipgraphd.conf", "--listen",
-                             "tcp://127.0.0.1:0", "--listen",       "tls+tcp://127.0.0.1:0" };
-    for (size_t n = 6; options && *options && n + 1 < HGD_COUNT(args);)
+    /* The tests' clients end without a goodbye. */
+    const char *args[24] = { "--config",
+                             "hipgraphd.conf",
+                             "--listen",
+                             "tcp://127.0.0.1:0",
+                             "--listen",
+                             "tls+tcp://127.0.0.1:0",
+                             "--reconnect-timeout=0" };
+    for (size_t n = 7; options && *options && n + 1 < HGD_COUNT(args);)
         args[n++] = *options++;
     int own = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     int log = open(LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     ck_assert(own >= 0 && log >= 0 && dup2(log, STDERR_FILENO) >= 0);
-    rig = rig_start(args);
+    server_rig = rig_start(args);
     dup2(own, STDERR_FILENO);
     close(own);
     close(log);
@@ -66,7 +72,7 @@ void server_start(const char *const *options)
 
 void server_stop(void)
 {
-    rig_stop(rig);
+    rig_stop(server_rig);
     const char *report = strstr(server_expect_log(""), "Sanitizer");
     ck_assert_msg(!report, "%.3000s", report);
 }

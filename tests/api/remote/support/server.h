@@ -6,10 +6,12 @@
 #include "tests/api/saved/support/files.h"
 
 extern uint16_t server_tcp_port, server_tls_port;
+extern struct rig *server_rig;
 
 /* Enters a new folder, and makes credentials for 127.0.0.1 in it. */
 void server_prepare(void);
-/* Points HIPGRAPH_URL at its TLS port. `options` may be NULL. */
+/* Points HIPGRAPH_URL at its TLS port. Clients cannot reconnect, unless `options` say so, which may
+ * be NULL. */
 void server_start(const char *const *options);
 /* Fails as rig_stop does, so every network client has to be gone. */
 void server_stop(void);

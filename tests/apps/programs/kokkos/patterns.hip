@@ -89,7 +89,8 @@ static void check_teams(int team_size, int n_lanes)
         total);
     int n = 0;
     Kokkos::deep_copy(n, n_wrong);
-    verdict.check(total == n_teams * sum_below(long{ n_rows } * n_columns), "a sum by teams", team_size);
+    verdict.check(total == n_teams * sum_below(long{ n_rows } * n_columns), "a sum by teams",
+                  team_size);
     verdict.check(n == 0, "scans within teams", team_size);
 }
 

@@ -1,0 +1,57 @@
+#include "daemon/supervisor/client/upgrade.h"
+
+#include "daemon/supervisor/client/migration.h"
+#include "daemon/supervisor/client/placement.h"
+
+/* They would only wait for each other in their next worker. */
+#define MAX_MOVING 2
+#define FIRST_PATIENCE_MS 10U
+#define MAX_DOUBLINGS 4
+/* So a client that never gets idle in time has its work held back for a tenth of it. */
+#define REST_FACTOR 10
+#define SOON_MS 1
+#define LATER_MS 50
+
+static uv_timer_t timer;
+
+static bool try_to_move(struct hgd_client *client, uint64_t now_ms)
+{
+    struct hgd_migration *migration = &client->migration;
+    struct hgd_worker_process *destination =
+        now_ms >= migration->upgrade_ms && hgd_migration_is_possible(client)
+            ? hgd_placement_find_ready(client)
+            : NULL;
+    if (!destination)
+        return false;
+    if (hgd_placement_separation(client) >= HGD_SEPARATION_STACK)
+        destination->owner = client->info.id;
+    uint32_t patience_ms = FIRST_PATIENCE_MS << HGD_MIN(migration->n_refusals, MAX_DOUBLINGS);
+    migration->upgrade_ms = now_ms + (uint64_t)REST_FACTOR * patience_ms;
+    hgd_migration_start(client, destination, patience_ms);
+    return true;
+}
+
+static void on_timer(uv_timer_t *unused)
+{
+    (void)unused;
+    size_t n_moving = 0, n_left = 0;
+    struct hgd_client *client;
+    TAILQ_FOREACH(client, &hgd_clients, link)
+        n_moving += client->worker && client->socket >= 0 && client->migration.upgrade_ms &&
+                    client->migration.phase != HGD_MIGRATION_NONE;
+    TAILQ_FOREACH(client, &hgd_clients, link) {
+        if (!client->worker || !client->worker->is_former || client->socket < 0)
+            continue;
+        n_left++;
+        n_moving += n_moving < MAX_MOVING && try_to_move(client, uv_now(timer.loop));
+    }
+    if (n_left > 0)
+        uv_timer_start(&timer, on_timer, n_moving > 0 ? SOON_MS : LATER_MS, 0);
+}
+
+void hgd_upgrade_start(void)
+{
+    uv_timer_init(uv_default_loop(), &timer);
+    uv_timer_start(&timer, on_timer, 0, 0);
+    uv_unref((uv_handle_t *)&timer);
+}

@@ -1,0 +1,7 @@
+include("${CMAKE_CURRENT_LIST_DIR}/server.cmake")
+if(NOT TARGET workload)
+  add_library(workload STATIC "${CMAKE_CURRENT_LIST_DIR}/workload.c")
+  target_link_libraries(workload PUBLIC hgd_rig)
+  hgd_test_kernels(workload "${CMAKE_CURRENT_LIST_DIR}/workload.hip")
+endif()
+target_link_libraries(${target} PRIVATE workload)
