@@ -3,6 +3,8 @@ kind: DaemonSet
 metadata:
   name: hipgraphd
 spec:
+  # A new pod cannot take over the sessions, so each node is drained first.
+  updateStrategy: { type: OnDelete }
   selector:
     matchLabels: { app.kubernetes.io/name: hipgraphd }
   template:
