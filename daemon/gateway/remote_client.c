@@ -302,8 +302,10 @@ static void *take_frames(void *arg)
 {
     struct hgd_remote_client *client = arg;
     bool works = shake_hands(client);
-    while (works && !client->is_ready)
-        works = hgd_client_frames_take(client);
+    for (uint64_t end_ns = hgd_now_ns() + client->options.timeout_ms * HGD_NS_PER_MS;
+         works && !client->is_ready;)
+        works = hgd_now_ns() < end_ns ? hgd_client_frames_take(client)
+                                      : disconnect(client, "it does not say that it is ready");
     works = works && add_thread(client, "respond", pass_responses) &&
             add_thread(client, "sync", sync_session);
     /* Once the session has ended, the client is told so, and hangs up. One that does not is cut

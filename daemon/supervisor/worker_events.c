@@ -15,6 +15,8 @@ static void on_notice(struct hgd_worker_process *worker, const Hgd__Notice *noti
                       struct hgd_fds *fds)
 {
     struct hgd_client *client = hgd_client_find(notice->client);
+    if (!client && worker->is_former)
+        hgd_drain_note_leftover(worker, notice->kind);
     if (!client || client->worker != worker)
         return;
     switch (notice->kind) {

@@ -46,10 +46,11 @@ static void send_again(const struct hgd_client *client)
         hgd_client_handle_find(&client->memory, response->memory);
     struct hgd_fds fds = client->session_fds;
     fds.n = answer->has_fds && response->welcome ? 2 : 0;
-    if (answer->has_fds && handle)
+    /* A gateway has got all host memory when its client resumed. */
+    if (answer->has_fds && handle && !*client->info.origin)
         fds = (struct hgd_fds){ { handle->allocation->pieces->fd }, 1 };
     /* An export's socket is gone, and so is the export. */
-    response->retry = response->retry || (answer->has_fds && fds.n == 0);
+    response->retry = response->retry || (answer->has_fds && !handle && !response->welcome);
     (void)hgd_packet_send(client->socket, &response->base, &fds);
     hgd__response__free_unpacked(response, NULL);
 }

@@ -110,6 +110,10 @@ void hgd_client_evict(struct hgd_client *client)
 {
     hgd_event_log_add(HGD_EVENT_EVICTION, &client->info, "it is evicted");
     client->kill_by_ms = client->kill_by_ms ?: uv_now(uv_default_loop()) + EVICTION_MS;
+    if (client->worker) {
+        client->worker->has_evicted = true;
+        hgd_worker_process_save(client->worker);
+    }
     hgd_client_end(client, hipErrorContextIsDestroyed);
 }
 

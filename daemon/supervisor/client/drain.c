@@ -22,7 +22,11 @@ static bool is_bystander(const struct hgd_client *client, const struct hgd_worke
 
 static struct verdict judge(const struct hgd_worker_process *worker)
 {
-    struct verdict verdict = { .kill_by_ms = UINT64_MAX };
+    struct verdict verdict = { .is_wanted = worker->has_stuck_leftover,
+                               .kill_by_ms =
+                                   worker->has_stuck_leftover && worker->leftover_kill_by_ms
+                                       ? worker->leftover_kill_by_ms
+                                       : UINT64_MAX };
     const struct hgd_client *client;
     LIST_FOREACH(client, &worker->pool->clients, pool_link) {
         if (is_bystander(client, worker)) {
@@ -105,6 +109,15 @@ static void drain_all(uv_timer_t *unused)
         uv_timer_start(&timer, drain_all, INTERVAL_MS, 0);
 }
 
+static void drain_soon(void)
+{
+    if (!timer.loop) {
+        uv_timer_init(uv_default_loop(), &timer);
+        uv_unref((uv_handle_t *)&timer);
+    }
+    uv_timer_start(&timer, drain_all, 0, 0);
+}
+
 void hgd_drain_start(struct hgd_client *stuck, bool has_timed_out)
 {
     if (has_timed_out && stuck->migration.fault != hipErrorLaunchTimeOut) {
@@ -116,11 +129,21 @@ void hgd_drain_start(struct hgd_client *stuck, bool has_timed_out)
     if (stuck->is_stuck)
         return;
     stuck->is_stuck = true;
-    if (!timer.loop) {
-        uv_timer_init(uv_default_loop(), &timer);
-        uv_unref((uv_handle_t *)&timer);
-    }
-    uv_timer_start(&timer, drain_all, 0, 0);
+    drain_soon();
+}
+
+void hgd_drain_note_leftover(struct hgd_worker_process *worker, Hgd__Notice__Kind kind)
+{
+    bool has_timed_out = kind == HGD__NOTICE__KIND__TIMED_OUT;
+    if (kind == HGD__NOTICE__KIND__UNSTUCK)
+        worker->has_stuck_leftover = false;
+    if (!has_timed_out && kind != HGD__NOTICE__KIND__UNWANTED_WORK)
+        return;
+    if ((has_timed_out || worker->has_evicted) && !worker->leftover_kill_by_ms)
+        worker->leftover_kill_by_ms = uv_now(uv_default_loop()) + TIMEOUT_GRACE_MS;
+    if (!worker->has_stuck_leftover)
+        drain_soon();
+    worker->has_stuck_leftover = true;
 }
 
 void hgd_drain_cancel(struct hgd_client *client)

@@ -10,3 +10,5 @@ void hgd_drain_start(struct hgd_client *stuck, bool has_timed_out);
 void hgd_drain_cancel(struct hgd_client *client);
 /* After a takeover: has former daemons' workers say again whose work is stuck. */
 void hgd_drain_recover(void);
+/* For such a worker's notice about a client that ended under that daemon. */
+void hgd_drain_note_leftover(struct hgd_worker_process *worker, Hgd__Notice__Kind kind);

@@ -341,8 +341,13 @@ void hgd_allocation_go_on(struct hgd_allocation *allocation)
         if (is_swapped(allocation->pieces[i].state))
             hgd_allocation_leave_device(&allocation->pieces[i]);
     allocation->is_abandoned = !allocation->exists && is_anywhere(allocation);
-    if (!allocation->is_abandoned)
+    if (!allocation->is_abandoned) {
         hgd_allocation_unref(allocation);
+        return;
+    }
+    /* Its client asks again, and pays for that. */
+    hgd_charge_refund(&allocation->charge);
+    hgd_program_charge_refund(&allocation->own_charge);
 }
 
 void hgd_allocation_note_created(struct hgd_piece *piece, const Hgd__WorkerResponse *response,

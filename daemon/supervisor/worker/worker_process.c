@@ -63,6 +63,7 @@ void hgd_worker_process_save(const struct hgd_worker_process *worker)
     state.devices_opened = worker->devices_opened;
     state.is_lost = worker->is_lost || worker->was_lost;
     state.has_stopped = worker->has_stopped;
+    state.has_evicted = worker->has_evicted;
     hgd_state_put(HGD_STATE_KEY(WORKER, (uint64_t)worker->pid, 0), &state.base,
                   &(struct hgd_fds){ { worker->socket, worker->log_pipe, worker->lifeline }, 3 });
 }
@@ -423,6 +424,7 @@ int hgd_worker_process_restore(pid_t pid, const Hgd__WorkerState *state, struct 
                                            .is_former = true,
                                            .was_lost = state->is_lost,
                                            .has_stopped = state->has_stopped,
+                                           .has_evicted = state->has_evicted,
                                            .devices_opened = state->devices_opened };
     *out = worker->exit_poll.data = worker->poll.data = worker;
     int err = uv_poll_init(uv_default_loop(), &worker->poll, fds->fd[0])

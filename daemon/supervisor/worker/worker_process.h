@@ -45,7 +45,11 @@ struct hgd_worker_process {
     LIST_ENTRY(hgd_worker_process) pool_link;
 
     /* The client layer's. */
-    uint64_t owner;   /* The one client that it is for, or 0. It ends with that client's stay. */
+    uint64_t owner; /* The one client that it is for, or 0. It ends with that client's stay. */
+    /* For the work of clients that ended under a former daemon: whether any was evicted, whether
+     * some is stuck, and by when that has to stop if there is a limit. */
+    bool has_evicted, has_stuck_leftover;
+    uint64_t leftover_kill_by_ms;
     bool is_draining; /* It is about to be killed. */
     struct hgd_worker_request recheck, opening;
     struct hgd_worker_survey {

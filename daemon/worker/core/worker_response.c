@@ -44,6 +44,11 @@ void hgd_worker_respond_status(uint64_t id, hipError_t err)
 
 void hgd_worker_notify(const Hgd__Notice *notice, int fd)
 {
+    /* These two come again and again, and between two daemons no one reads them. */
+    if ((notice->kind == HGD__NOTICE__KIND__LONG_TURN ||
+         notice->kind == HGD__NOTICE__KIND__CONTESTED) &&
+        poll(&(struct pollfd){ .fd = supervisor, .events = POLLOUT }, 1, 0) == 0)
+        return;
     Hgd__WorkerResponse response = HGD__WORKER_RESPONSE__INIT;
     response.notice = (Hgd__Notice *)notice;
     hgd_worker_respond(&response, fd);

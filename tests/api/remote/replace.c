@@ -447,6 +447,91 @@ START_TEST(a_client_that_cannot_move_keeps_its_worker)
 }
 END_TEST
 
+static void allocate_most(void)
+{
+    void *memory;
+    ck_hip((hipError_t)do_work(1));
+    board->n_checks = 2;
+    ck_eventually(board->n_checks == 3);
+    ck_hip(hipMalloc(&memory, 300 * HGD_MIB));
+}
+
+START_TEST(an_allocation_that_a_crash_interrupts_is_charged_once)
+{
+    begin(RIG_ARGS("--restart-timeout=60", "--plain-memory"), 0);
+    setenv("HIPGRAPH_MEMORY", "512M", true);
+    pid_t client = rig_fork(allocate_most);
+    ck_eventually(board->n_checks == 2);
+    pid_t worker = (pid_t)rig_client_number(client, "worker");
+    kill(worker, SIGSTOP);
+    board->n_checks = 3;
+    ck_eventually(rig_number("tenants", 1, "memory_bytes") >= (int64_t)(300 * HGD_MIB));
+    rig_kill(rig);
+    kill(worker, SIGCONT);
+    ck_assert_int_eq(rig_replace(rig, NULL), 0);
+    rig_join(client);
+    server_stop();
+}
+END_TEST
+
+static void fill_for_ever(void)
+{
+    _Atomic unsigned *n_fills = &board->clients[own].n_checks;
+    void *memory;
+    ck_hip(hipMalloc(&memory, 128 * HGD_MIB));
+    for (; !board->stops; ++*n_fills)
+        ck_hip(hipMemset(memory, 1, 128 * HGD_MIB) ?: hipDeviceSynchronize());
+}
+
+/* Their worker keeps telling the supervisor that they are in each other's way. */
+START_TEST(work_goes_on_while_there_is_no_supervisor)
+{
+    begin(RIG_ARGS("--max-workers=1"), 0);
+    for (own = 0; own < 2; own++) {
+        pid_t pid = rig_fork(fill_for_ever);
+        board->clients[own].pid = pid;
+        ck_eventually(board->clients[own].n_checks > 0);
+    }
+    kill(rig_pid(rig), SIGUSR2);
+    for (int second = 0; second < 15; second++) {
+        unsigned n_fills = board->clients[0].n_checks;
+        sleep(1);
+        ck_eventually(board->clients[0].n_checks > n_fills);
+    }
+    ck_assert_int_eq(rig_replace(rig, NULL), 0);
+    board->stops = true;
+    rig_join(board->clients[0].pid);
+    rig_join(board->clients[1].pid);
+    server_stop();
+}
+END_TEST
+
+static void spin(void)
+{
+    ck_eventually(board->stops);
+    ck_hip((hipError_t)do_spin(0));
+    board->n_checks = 2;
+    pause();
+}
+
+START_TEST(an_evicted_clients_kernel_is_stopped_by_the_next_daemon)
+{
+    begin(RIG_ARGS("--plain-memory"), 0);
+    setenv("HIPGRAPH_POOL", "both", true);
+    pid_t client = rig_fork(spin);
+    workload_start(1, true);
+    workload_check();
+    board->stops = true;
+    ck_eventually(board->n_checks == 2);
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", client);
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), "evict", "--pid", pid), &output);
+    ck_assert_int_eq(rig_replace(rig, REPLACE), 0);
+    ck_eventually(count_former_workers() == 0 && !strstr(output.out, "draining"));
+    server_stop();
+}
+END_TEST
+
 START_TEST(sessions_end_if_no_daemon_comes)
 {
     begin(RIG_ARGS("--restart-timeout=0.5"), 0);
@@ -459,7 +544,10 @@ START_TEST(sessions_end_if_no_daemon_comes)
 }
 END_TEST
 
-RIG_UNIT_MAIN(every_kind_of_client_lives_through_replacements, and_through_crashes_and_restarts,
+RIG_UNIT_MAIN(an_allocation_that_a_crash_interrupts_is_charged_once,
+              work_goes_on_while_there_is_no_supervisor,
+              an_evicted_clients_kernel_is_stopped_by_the_next_daemon,
+              every_kind_of_client_lives_through_replacements, and_through_crashes_and_restarts,
               the_new_daemon_may_die_at_any_step, the_old_supervisor_may_die_at_any_step,
               its_keeper_may_die_at_any_step, the_old_daemon_carries_on_if_the_new_cannot,
               without_sessions_anything_can_change, damaged_or_short_state_is_refused_whole,

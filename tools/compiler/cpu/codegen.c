@@ -4,6 +4,8 @@
 #include "common/util.h"
 #include "tools/compiler/cpu/kernel_entry.h"
 #include "tools/compiler/cpu/masked_access.h"
+#include "tools/compiler/cpu/regions.h"
+#include "tools/compiler/cpu/thread_loops.h"
 #include "tools/compiler/cpu/yield_points.h"
 #include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/ir/lockstep.h"
@@ -58,13 +60,15 @@ static void place_shared(LLVMModuleRef module)
 }
 
 /* Whatever reads the thread's index is inlined into its kernel, where that is a loop's counter. */
-static void inline_library(LLVMModuleRef module)
+static void inline_library(LLVMModuleRef module, const struct hgd_list *except)
 {
     struct hgd_list users = { 0 };
     hgd_ir_add_transitive_users(&users, LLVMGetNamedFunction(module, HGD_CONTEXT_INTRINSIC));
     hgd_ir_add_transitive_users(&users, LLVMGetNamedFunction(module, HGD_THREAD_INTRINSIC));
-    for (size_t i = 0; i < users.n; i++)
-        hgd_ir_always_inline(users.items[i]);
+    for (size_t i = 0; i < users.n; i++) {
+        if (!hgd_list_has(except, users.items[i]))
+            hgd_ir_always_inline(users.items[i]);
+    }
     hgd_ir_run(module, "always-inline,function(sroa,sccp),globaldce", NULL);
 }
 
@@ -113,6 +117,9 @@ static void guard_divisions(LLVMModuleRef module)
             if (!is_signed && opcode != LLVMUDiv && opcode != LLVMURem)
                 continue;
             LLVMValueRef top = LLVMGetOperand(division, 0), bottom = LLVMGetOperand(division, 1);
+            if (LLVMIsAConstantInt(bottom) && LLVMGetIntTypeWidth(LLVMTypeOf(bottom)) <= 64 &&
+                LLVMConstIntGetSExtValue(bottom) > 0)
+                continue;
             LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(top));
             LLVMValueRef minus_one = LLVMConstAllOnes(LLVMTypeOf(top));
             LLVMBuilderRef at = hgd_ir_before(division);
@@ -139,6 +146,25 @@ static void link_library(LLVMModuleRef module)
         if (!hgd_list_has(&own, all.items[i]))
             LLVMSetInstructionCallConv(all.items[i], HGD_NATIVE_CALL);
     }
+}
+
+/* Gives the library's functions that are to stay as they are for now. */
+static struct hgd_list link_with_later_calls(LLVMModuleRef module)
+{
+    static const char *const names[] = { HGD_BARRIER, HGD_SYNC_WARP, HGD_NEXT_REGION };
+    LLVMTypeRef lanes = LLVMInt32Type(), schedule[] = { hgd_ir_pointer_type(), LLVMInt64Type() };
+    hgd_ir_declare(module, HGD_BARRIER, LLVMFunctionType(LLVMVoidType(), NULL, 0, false));
+    hgd_ir_declare(module, HGD_SYNC_WARP, LLVMFunctionType(LLVMVoidType(), &lanes, 1, false));
+    hgd_ir_declare(module, HGD_NEXT_REGION, LLVMFunctionType(LLVMInt32Type(), schedule, 2, false));
+    link_library(module);
+    struct hgd_list functions = { 0 };
+    for (size_t i = 0; i < HGD_COUNT(names); i++) {
+        hgd_list_add(&functions, LLVMGetNamedFunction(module, names[i]));
+        LLVMSetLinkage(functions.items[i], LLVMExternalLinkage);
+        LLVMRemoveEnumAttributeAtIndex(functions.items[i], LLVMAttributeFunctionIndex,
+                                       hgd_ir_attribute("alwaysinline"));
+    }
+    return functions;
 }
 
 /* LLVM's code for bfloat16 calls these, and GCC's run-time library has them only from version 13.
@@ -181,19 +207,21 @@ struct hgd_target hgd_cpu_optimise(const struct hgd_portable *portable, const ch
     guard_divisions(module);
     hgd_yield_points_add(module);
     place_shared(module);
-    LLVMTypeRef lanes = LLVMInt32Type();
-    hgd_ir_declare(module, HGD_SYNC_WARP, LLVMFunctionType(LLVMVoidType(), &lanes, 1, false));
-    link_library(module);
-    LLVMValueRef sync_warp = LLVMGetNamedFunction(module, HGD_SYNC_WARP);
-    LLVMSetLinkage(sync_warp, LLVMExternalLinkage);
-    inline_library(module);
+    struct hgd_list called_later = link_with_later_calls(module);
+    inline_library(module, &called_later);
     lower_exits(module);
+    bool has_regions = hgd_regions_form(module, &portable->image);
+    for (size_t i = 0; i < called_later.n; i++)
+        hgd_ir_always_inline(called_later.items[i]);
+    hgd_ir_run(module, "always-inline,function(sroa,sccp)", NULL);
     struct hgd_list suspending = hgd_yield_points_finish(module);
-    LLVMSetLinkage(sync_warp, LLVMInternalLinkage);
+    for (size_t i = 0; i < called_later.n; i++)
+        LLVMSetLinkage(called_later.items[i], LLVMInternalLinkage);
 
     hgd_kernel_entries_add(module, &portable->image, &suspending);
     set_attributes(module);
-    hgd_ir_run(module, "default<O2>", machine);
+    /* Only the higher level takes a region's choice of its next point out of its loop. */
+    hgd_ir_run(module, has_regions ? "default<O3>" : "default<O2>", machine);
     hgd_masked_access_add_fast_paths(module);
     hgd_portable_check(portable, module, "CPU");
     hgd_kernel_entries_count_shared(module, portable);

@@ -2,6 +2,8 @@
 
 #include "common/cpu_kernel_abi.h"
 #include "common/util.h"
+#include "tools/compiler/cpu/regions.h"
+#include "tools/compiler/cpu/thread_loops.h"
 #include "tools/compiler/util/alloc.h"
 #include "tools/compiler/util/error.h"
 #include "tools/compiler/util/text.h"
@@ -9,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define N_AXES 3
 #define ARGS_ALIGNMENT 16
 /* For the functions that cannot be inlined: the running block's context, and the running thread's
  * index. */
@@ -18,23 +19,10 @@
 
 struct entry {
     LLVMValueRef function, context;
-    LLVMValueRef index[N_AXES]; /* The thread's. */
-    LLVMValueRef start;         /* The first instruction that runs once for each thread. */
+    LLVMValueRef index[HGD_N_AXES]; /* The thread's. */
+    LLVMValueRef start;             /* The first instruction that runs once for each thread. */
     bool suspends;
 };
-
-static LLVMValueRef offset_by(LLVMBuilderRef builder, LLVMValueRef pointer, size_t n_bytes)
-{
-    LLVMValueRef offset = hgd_ir_int((unsigned)n_bytes);
-    return LLVMBuildInBoundsGEP2(builder, LLVMInt8Type(), pointer, &offset, 1, "");
-}
-
-static LLVMValueRef load_axis(LLVMBuilderRef builder, LLVMValueRef base, size_t offset,
-                              unsigned axis)
-{
-    return LLVMBuildLoad2(builder, LLVMInt32Type(),
-                          offset_by(builder, base, offset + axis * sizeof(uint32_t)), "");
-}
 
 static LLVMValueRef load_argument(LLVMBuilderRef builder, LLVMValueRef kernel, unsigned i,
                                   LLVMValueRef at, struct hgd_arg arg)
@@ -63,39 +51,6 @@ static LLVMValueRef call_kernel(LLVMBuilderRef builder, LLVMValueRef kernel, LLV
     return call;
 }
 
-/* Opens a loop for each axis, with x innermost, and gives the sizes. No size is 0. */
-static void open_loops(struct entry *entry, LLVMBuilderRef builder, LLVMValueRef *sizes)
-{
-    for (unsigned axis = 0; axis < N_AXES; axis++) {
-        sizes[axis] =
-            load_axis(builder, entry->context, offsetof(struct hgd_cpu_context, block_size), axis);
-        LLVMValueRef range[] = { hgd_ir_int(1), hgd_ir_int(HGD_CPU_MAX_THREADS + 1) };
-        hgd_ir_set_metadata(sizes[axis], "range", LLVMMDNode(range, HGD_COUNT(range)));
-    }
-    for (unsigned axis = N_AXES; axis-- > 0;) {
-        LLVMBasicBlockRef from = LLVMGetInsertBlock(builder);
-        LLVMBasicBlockRef head = LLVMAppendBasicBlock(entry->function, "");
-        LLVMBuildBr(builder, head);
-        entry->index[axis] = LLVMBuildPhi(hgd_ir_at_end(head), LLVMInt32Type(), "");
-        LLVMValueRef zero = hgd_ir_int(0);
-        LLVMAddIncoming(entry->index[axis], &zero, &from, 1);
-    }
-}
-
-static void close_loops(struct entry *entry, LLVMBuilderRef builder, LLVMValueRef *sizes)
-{
-    for (unsigned axis = 0; axis < N_AXES; axis++) {
-        LLVMBasicBlockRef from = LLVMGetInsertBlock(builder);
-        LLVMBasicBlockRef after = LLVMAppendBasicBlock(entry->function, "");
-        LLVMValueRef next = LLVMBuildNSWAdd(builder, entry->index[axis], hgd_ir_int(1), "");
-        LLVMSetNUW(next, true);
-        LLVMAddIncoming(entry->index[axis], &next, &from, 1);
-        LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, next, sizes[axis], ""),
-                        LLVMGetInstructionParent(entry->index[axis]), after);
-        hgd_ir_at_end(after);
-    }
-}
-
 static void build_entry(struct entry *entry, LLVMModuleRef module,
                         const struct hgd_kernel_info *info)
 {
@@ -122,22 +77,23 @@ static void build_entry(struct entry *entry, LLVMModuleRef module,
     LLVMValueRef *args = hgd_xcalloc(info->n_args, sizeof *args);
     for (unsigned i = 0; i < info->n_args; i++) {
         LLVMValueRef at =
-            offset_by(builder, LLVMGetParam(entry->function, 0), info->args[i].offset);
+            hgd_offset_by(builder, LLVMGetParam(entry->function, 0), info->args[i].offset);
         args[i] = load_argument(builder, kernel, i, at, info->args[i]);
     }
 
-    LLVMValueRef sizes[N_AXES];
-    if (entry->suspends) {
-        for (unsigned axis = 0; axis < N_AXES; axis++)
-            entry->index[axis] = load_axis(builder, entry->context,
-                                           offsetof(struct hgd_cpu_context, thread_index), axis);
-    } else {
-        open_loops(entry, builder, sizes);
-    }
+    bool has_loops = !entry->suspends && !hgd_regions_run_whole_block(kernel);
+    struct hgd_thread_loops loops =
+        has_loops ? hgd_thread_loops_open(builder, entry->context) : (struct hgd_thread_loops){ 0 };
+    for (unsigned axis = 0; axis < HGD_N_AXES; axis++)
+        entry->index[axis] =
+            entry->suspends ? hgd_load_axis(builder, entry->context,
+                                            offsetof(struct hgd_cpu_context, thread_index), axis)
+            : has_loops     ? loops.index[axis]
+                            : hgd_ir_int(0);
     entry->start = LLVMBuildFreeze(builder, entry->context, "");
     call_kernel(builder, kernel, args);
-    if (!entry->suspends)
-        close_loops(entry, builder, sizes);
+    if (has_loops)
+        hgd_thread_loops_close(&loops, builder);
     LLVMBuildRetVoid(builder);
     free(args);
 }
@@ -187,23 +143,14 @@ static void save_state(const struct entry *entry, LLVMModuleRef module)
     LLVMBuilderRef builder = hgd_ir_before(hgd_ir_first(entry->function));
     LLVMValueRef index =
         entry->suspends
-            ? offset_by(builder, entry->context, offsetof(struct hgd_cpu_context, thread_index))
-            : LLVMBuildAlloca(builder, LLVMArrayType(LLVMInt32Type(), N_AXES), "");
+            ? hgd_offset_by(builder, entry->context, offsetof(struct hgd_cpu_context, thread_index))
+            : LLVMBuildAlloca(builder, LLVMArrayType(LLVMInt32Type(), HGD_N_AXES), "");
     LLVMBuildStore(builder, entry->context, thread_local_pointer(module, SAVED_CONTEXT));
     LLVMBuildStore(builder, index, thread_local_pointer(module, SAVED_INDEX));
     hgd_ir_before(entry->start);
-    for (unsigned axis = 0; axis < N_AXES && !entry->suspends; axis++)
+    for (unsigned axis = 0; axis < HGD_N_AXES && !entry->suspends; axis++)
         LLVMBuildStore(builder, entry->index[axis],
-                       offset_by(builder, index, axis * sizeof(uint32_t)));
-}
-
-static LLVMValueRef pick_axis(LLVMBuilderRef builder, const LLVMValueRef *values, LLVMValueRef axis)
-{
-    LLVMValueRef value = values[0];
-    for (unsigned i = 1; i < N_AXES; i++)
-        value = LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntEQ, axis, hgd_ir_int(i), ""),
-                                values[i], value, "");
-    return value;
+                       hgd_offset_by(builder, index, axis * sizeof(uint32_t)));
 }
 
 /* Gives whether the entry calls other code of the module. */
@@ -218,8 +165,7 @@ static bool lower_intrinsics_in_entry(const struct entry *entry)
         if (strcmp(name, HGD_CONTEXT_INTRINSIC) == 0)
             hgd_ir_replace(call, entry->context);
         else if (strcmp(name, HGD_THREAD_INTRINSIC) == 0)
-            hgd_ir_replace(call,
-                           pick_axis(hgd_ir_before(call), entry->index, LLVMGetOperand(call, 0)));
+            hgd_thread_intrinsic_lower(call, entry->index);
         else
             calls_out |= !LLVMIsAFunction(callee) || !LLVMIsDeclaration(callee);
     }
@@ -303,5 +249,5 @@ LLVMValueRef hgd_kernel_entry_load_segment(LLVMValueRef entry, uint32_t offset)
     LLVMRemoveEnumAttributeAtIndex(entry, 1, hgd_ir_attribute("readnone"));
     LLVMBuilderRef builder = hgd_ir_before(hgd_ir_after_allocas(entry));
     return LLVMBuildLoad2(builder, LLVMPointerType(LLVMInt8Type(), HGD_SPACE_GLOBAL),
-                          offset_by(builder, LLVMGetParam(entry, 0), offset), "");
+                          hgd_offset_by(builder, LLVMGetParam(entry, 0), offset), "");
 }

@@ -13,7 +13,3 @@ void hgd_kernel_entries_add(LLVMModuleRef module, const struct hgd_image *image,
 void hgd_kernel_entries_count_shared(LLVMModuleRef module, const struct hgd_portable *portable);
 /* Reads the hidden argument, at the start of an entry. */
 LLVMValueRef hgd_kernel_entry_load_segment(LLVMValueRef entry, uint32_t offset);
-
-/* The device library calls these, and nothing defines them. */
-#define HGD_CONTEXT_INTRINSIC "__hipgraph_context"
-#define HGD_THREAD_INTRINSIC "__hipgraph_thread"

@@ -1,6 +1,7 @@
 #include "tools/compiler/cpu/pointer_source.h"
 
 #include "common/util.h"
+#include "tools/compiler/cpu/regions.h"
 #include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/ir/portable_module.h"
 #include "tools/compiler/util/text.h"
@@ -20,11 +21,14 @@ static bool holds_pointer(LLVMTypeRef type)
 }
 
 /* On the CPU an entry's parameters point to the kernel's arguments and to the context. On NVIDIA
- * they are the arguments, and only those that are passed as copies are read through pointers. */
+ * they are the arguments, and only those that are passed as copies are read through pointers. What
+ * a thread carries past a barrier has had its source already. */
 static bool is_in_parameter(LLVMValueRef pointer)
 {
     while (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAFreezeInst(pointer))
         pointer = LLVMGetOperand(pointer, 0);
+    if (LLVMIsAAllocaInst(pointer))
+        return hgd_ir_has_mark(pointer, HGD_CARRIED_MARK);
     LLVMValueRef kernel = LLVMIsAArgument(pointer) ? LLVMGetParamParent(pointer) : NULL;
     if (!kernel || !hgd_ir_is_kernel(kernel))
         return false;

@@ -1,5 +1,6 @@
 #include "tools/compiler/cpu/yield_points.h"
 
+#include "tools/compiler/cpu/thread_loops.h"
 #include "tools/compiler/ir/block_order.h"
 #include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/ir/lockstep.h"
@@ -8,7 +9,6 @@
 
 #define POLL "__hipgraph_poll"
 #define SITE "__hipgraph_site"
-#define SUSPENDS "__hipgraph_suspends"
 
 /* Whether the instruction gives a value that another thread may have just written. */
 static bool may_read_other_threads_write(LLVMValueRef instruction)
@@ -122,7 +122,7 @@ void hgd_yield_points_add(LLVMModuleRef module)
 static bool has_site(LLVMBasicBlockRef block)
 {
     HGD_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
-        if (hgd_ir_is_call_of(instruction, SITE))
+        if (hgd_ir_is_call_of(instruction, SITE) || hgd_ir_is_call_of(instruction, HGD_SYNC_WARP))
             return true;
     }
     return false;
@@ -145,7 +145,7 @@ static bool can_run_ahead(const struct hgd_list *blocks, size_t head, size_t tai
 }
 
 /* The lowest site goes first, so such a lane would start its next turn alone. */
-static void add_reconvergence(LLVMValueRef function)
+void hgd_yield_points_reconverge(LLVMValueRef function)
 {
     struct hgd_list blocks = blocks_of(function);
     for (size_t tail = 0; tail < blocks.n; tail++) {
@@ -161,7 +161,7 @@ static void number_sites(LLVMModuleRef module, LLVMValueRef site)
     struct hgd_list users = { 0 };
     hgd_ir_add_transitive_users(&users, site);
     for (size_t i = 0; i < users.n; i++)
-        add_reconvergence(users.items[i]);
+        hgd_yield_points_reconverge(users.items[i]);
     hgd_ir_run(module, "always-inline", NULL);
 
     /* A function that could not be inlined comes before the kernels, as if its call did. */
@@ -186,8 +186,9 @@ struct hgd_list hgd_yield_points_finish(LLVMModuleRef module)
     if (site)
         number_sites(module, site);
 
-    struct hgd_list suspending = hgd_functions_reaching(LLVMGetNamedFunction(module, SUSPENDS));
-    struct hgd_list marks = hgd_ir_calls(module, SUSPENDS);
+    struct hgd_list suspending =
+        hgd_functions_reaching(LLVMGetNamedFunction(module, HGD_SUSPENDS_INTRINSIC));
+    struct hgd_list marks = hgd_ir_calls(module, HGD_SUSPENDS_INTRINSIC);
     for (size_t i = 0; i < marks.n; i++)
         LLVMInstructionEraseFromParent(marks.items[i]);
     return suspending;

@@ -8,6 +8,8 @@
 /* Before the device library is linked: adds calls to it wherever the program's own code relies on
  * other threads' progress. */
 void hgd_yield_points_add(LLVMModuleRef module);
+/* Adds a meeting to each loop that a lane could otherwise go round ahead of the others. */
+void hgd_yield_points_reconverge(LLVMValueRef function);
 /* Once the library is inlined: numbers the warp functions' call sites (common/cpu_kernel_abi.h),
  * and gives the functions that may suspend. It calls HGD_SYNC_WARP, which must still be there. */
 struct hgd_list hgd_yield_points_finish(LLVMModuleRef module);

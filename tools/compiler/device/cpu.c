@@ -8,6 +8,9 @@ __attribute__((const)) uint32_t __hipgraph_thread(unsigned axis);
 uint32_t __hipgraph_site(void);
 void __hipgraph_suspends(void);
 
+struct schedule;
+unsigned __hipgraph_next_region(struct schedule *schedule, uint64_t meetings);
+
 #define CONTEXT __hipgraph_context()
 
 static const struct hgd_cpu_services *suspending(void)
@@ -88,6 +91,35 @@ static struct hgd_cpu_votes barrier(bool vote)
 void __hipgraph_barrier(void)
 {
     barrier(false);
+}
+
+/* For a kernel of cpu/regions.h. These are sets of its points, and a bit that each barrier flips.
+ */
+struct schedule {
+    uint64_t waiting, released, phase;
+};
+
+/* Gives the place of the threads that run next, or 0, and above that byte the phase. Meetings go as
+ * the back end's do, the lowest first, and a barrier opens once there is none. */
+unsigned __hipgraph_next_region(struct schedule *schedule, uint64_t meetings)
+{
+    const unsigned phase_bit = 128;
+    schedule->waiting &= ~UINT64_C(1);
+    if (!schedule->released && !(schedule->waiting & meetings)) {
+        schedule->released = schedule->waiting;
+        schedule->waiting = 0;
+        schedule->phase ^= phase_bit;
+    }
+    uint64_t due = schedule->released ?: schedule->waiting & meetings;
+    if (!due)
+        return 0;
+    unsigned point = (unsigned)__builtin_ctzll(due), phase = (unsigned)schedule->phase;
+    unsigned place = point | (schedule->released ? phase ^ phase_bit : phase);
+    if (schedule->released)
+        schedule->released &= due - 1;
+    else
+        schedule->waiting &= ~(UINT64_C(1) << point);
+    return place | phase << 8;
 }
 
 /* HIP's headers pass only 0 and 1 to these three. */

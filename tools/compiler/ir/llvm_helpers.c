@@ -345,3 +345,13 @@ void hgd_ir_always_inline(LLVMValueRef function)
     LLVMRemoveEnumAttributeAtIndex(function, index, hgd_ir_attribute("optnone"));
     hgd_ir_add_attribute(function, index, "alwaysinline", 0);
 }
+
+void hgd_ir_mark(LLVMValueRef instruction, const char *kind)
+{
+    hgd_ir_set_metadata(instruction, kind, LLVMMDNode(NULL, 0));
+}
+
+bool hgd_ir_has_mark(LLVMValueRef instruction, const char *kind)
+{
+    return LLVMGetMetadata(instruction, LLVMGetMDKindID(kind, (unsigned)strlen(kind)));
+}

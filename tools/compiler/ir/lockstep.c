@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-#define BARRIER "__hipgraph_barrier"
 #define THREAD_INDEX "__ockl_get_local_id"
+#define BLOCK_SIZE "__ockl_get_local_size"
+#define ASCENDING "hgd.ascending"
 
 /* Of one variable, over some stretch of code. */
 struct accesses {
@@ -14,8 +15,8 @@ struct accesses {
     /* NULL, the one instruction that writes, or their function if several do. */
     LLVMValueRef writer;
     /* A bit for each size of which a thread's own element is accessed; all, for any other access.
-     */
-    uint64_t own_sizes;
+     * For the last, reading a higher thread's counts as reading its own. */
+    uint64_t read_sizes, write_sizes, ahead_sizes;
 };
 
 /* One shared variable in one function. */
@@ -92,16 +93,53 @@ static bool is_zero(LLVMValueRef value)
     return LLVMIsAConstant(value) && LLVMIsNull(value);
 }
 
-static bool is_thread_index(LLVMValueRef value)
+static LLVMValueRef strip_casts(LLVMValueRef value, unsigned least_bits)
 {
     while ((LLVMIsAZExtInst(value) || LLVMIsASExtInst(value) || LLVMIsATruncInst(value)) &&
-           LLVMGetIntTypeWidth(LLVMTypeOf(value)) >= 16)
+           LLVMGetIntTypeWidth(LLVMTypeOf(value)) >= least_bits &&
+           LLVMGetIntTypeWidth(LLVMTypeOf(LLVMGetOperand(value, 0))) >= least_bits)
         value = LLVMGetOperand(value, 0);
-    return hgd_ir_is_call_of(value, THREAD_INDEX);
+    return value;
 }
 
-/* The bit for its size, if it loads or stores variable[threadIdx.x]. */
-static uint64_t own_size(const struct subject *subject, LLVMValueRef access)
+static bool is_thread_index(LLVMValueRef value)
+{
+    return hgd_ir_is_call_of(strip_casts(value, 16), THREAD_INDEX);
+}
+
+/* Whether it is from 0 to 2^30. */
+static bool is_small(LLVMValueRef value, struct hgd_list *seen)
+{
+    value = strip_casts(value, 32);
+    if (LLVMIsAConstantInt(value))
+        return LLVMConstIntGetZExtValue(value) <= 1U << 30;
+    if (hgd_ir_is_call_of(value, BLOCK_SIZE) || !hgd_list_add_once(seen, value))
+        return true;
+    LLVMOpcode opcode = LLVMIsAInstruction(value) ? LLVMGetInstructionOpcode(value) : LLVMRet;
+    bool is = opcode == LLVMPHI || opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMLShr ||
+              opcode == LLVMAShr;
+    for (int i = 0; is && i < LLVMGetNumOperands(value); i++)
+        is = is_small(LLVMGetOperand(value, (unsigned)i), seen);
+    return is;
+}
+
+static bool is_own_or_higher(LLVMValueRef index)
+{
+    LLVMValueRef sum = strip_casts(index, 32);
+    if (!LLVMIsAInstruction(sum) || LLVMGetInstructionOpcode(sum) != LLVMAdd ||
+        LLVMGetIntTypeWidth(LLVMTypeOf(sum)) < 32)
+        return is_thread_index(index);
+    bool is_first = is_thread_index(LLVMGetOperand(sum, 0));
+    struct hgd_list seen = { 0 };
+    bool is = is_thread_index(LLVMGetOperand(sum, !is_first)) &&
+              is_small(LLVMGetOperand(sum, is_first), &seen);
+    free(seen.items);
+    return is;
+}
+
+/* The bit for its size, if it loads or stores an element of the variable with such an index. */
+static uint64_t own_size(const struct subject *subject, LLVMValueRef access,
+                         bool (*is_index)(LLVMValueRef))
 {
     bool stores = LLVMIsAStoreInst(access);
     if (!subject->is_linear || (!stores && !LLVMIsALoadInst(access)))
@@ -121,7 +159,7 @@ static uint64_t own_size(const struct subject *subject, LLVMValueRef access)
         return UINT64_MAX;
     uint64_t n_bytes =
         LLVMABISizeOfType(LLVMGetModuleDataLayout(LLVMGetGlobalParent(subject->function)), type);
-    bool is_own = base == subject->variable && is_thread_index(LLVMGetOperand(element, last)) &&
+    bool is_own = base == subject->variable && is_index(LLVMGetOperand(element, last)) &&
                   type == LLVMTypeOf(stores ? LLVMGetOperand(access, 0) : access) && n_bytes < 64;
     return is_own ? UINT64_C(1) << n_bytes : UINT64_MAX;
 }
@@ -143,7 +181,9 @@ static struct accesses accesses_of(const struct subject *subject, LLVMValueRef i
             reads = writes = may_reach(subject, instruction, i);
     }
     return (struct accesses){ reads, writes ? instruction : NULL,
-                              reads || writes ? own_size(subject, instruction) : 0 };
+                              reads ? own_size(subject, instruction, is_thread_index) : 0,
+                              writes ? own_size(subject, instruction, is_thread_index) : 0,
+                              reads ? own_size(subject, instruction, is_own_or_higher) : 0 };
 }
 
 /* Gives whether `into` has changed. */
@@ -151,20 +191,40 @@ static bool merge(const struct subject *subject, struct accesses *into, struct a
 {
     struct accesses before = *into;
     into->reads |= more.reads;
-    into->own_sizes |= more.own_sizes;
+    into->read_sizes |= more.read_sizes;
+    into->write_sizes |= more.write_sizes;
+    into->ahead_sizes |= more.ahead_sizes;
     if (more.writer && more.writer != into->writer)
         into->writer = into->writer ? subject->function : more.writer;
     return into->reads != before.reads || into->writer != before.writer ||
-           into->own_sizes != before.own_sizes;
+           into->read_sizes != before.read_sizes || into->write_sizes != before.write_sizes ||
+           into->ahead_sizes != before.ahead_sizes;
+}
+
+static bool overlap(uint64_t sizes, uint64_t other_sizes)
+{
+    return sizes && other_sizes && __builtin_popcountll(sizes | other_sizes) > 1;
 }
 
 /* A loop that only writes, by one instruction, fills an array or counts. It needs no order. */
 static bool conflict(struct accesses earlier, struct accesses later)
 {
-    if (__builtin_popcountll(earlier.own_sizes | later.own_sizes) == 1)
-        return false;
-    return (later.reads && earlier.writer) ||
-           (later.writer && (earlier.reads || (earlier.writer && earlier.writer != later.writer)));
+    return overlap(earlier.write_sizes, later.read_sizes) ||
+           overlap(earlier.read_sizes, later.write_sizes) ||
+           (earlier.writer != later.writer && overlap(earlier.write_sizes, later.write_sizes));
+}
+
+static void add_meeting(LLVMValueRef instruction, struct accesses earlier, struct accesses own)
+{
+    hgd_sync_warp_before(instruction);
+    earlier.read_sizes = earlier.ahead_sizes;
+    if (!conflict(earlier, own))
+        hgd_ir_mark(LLVMGetPreviousInstruction(instruction), ASCENDING);
+}
+
+bool hgd_meeting_is_for_order(LLVMValueRef call)
+{
+    return hgd_ir_has_mark(call, ASCENDING);
 }
 
 /* Gives the accesses since the last barrier, at the block's end. A meeting counts only within its
@@ -175,7 +235,7 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
     struct accesses since_meeting = since_barrier;
     HGD_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
         struct accesses own = accesses_of(subject, instruction);
-        if (hgd_ir_is_call_of(instruction, BARRIER)) {
+        if (hgd_ir_is_call_of(instruction, HGD_BARRIER)) {
             since_barrier = since_meeting = (struct accesses){ 0 };
         } else if (hgd_ir_is_call_of(instruction, HGD_SYNC_WARP)) {
             since_meeting = (struct accesses){ 0 };
@@ -185,7 +245,7 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
                 hgd_ir_call(hgd_ir_before(instruction), subject->write_order, LLVMVoidType(), NULL,
                             0);
             } else {
-                hgd_sync_warp_before(instruction);
+                add_meeting(instruction, since_meeting, own);
                 since_meeting = (struct accesses){ 0 };
             }
         }
@@ -285,8 +345,9 @@ static void inline_accesses(LLVMModuleRef module)
                 hgd_list_add_once(&functions, callee);
         }
     }
-    hgd_ir_add_transitive_users(&functions, LLVMGetNamedFunction(module, BARRIER));
+    hgd_ir_add_transitive_users(&functions, LLVMGetNamedFunction(module, HGD_BARRIER));
     hgd_ir_add_transitive_users(&functions, LLVMGetNamedFunction(module, THREAD_INDEX));
+    hgd_ir_add_transitive_users(&functions, LLVMGetNamedFunction(module, BLOCK_SIZE));
     for (size_t i = 0; i < functions.n; i++)
         hgd_ir_always_inline(functions.items[i]);
     hgd_ir_run(module, "always-inline,function(sroa)", NULL);

@@ -5,6 +5,7 @@
 
 #include "tools/compiler/ir/llvm_helpers.h"
 
+#define HGD_BARRIER "__hipgraph_barrier"
 #define HGD_SYNC_WARP "__hipgraph_sync_warp"
 /* Makes the lanes that reach the instruction meet there. */
 void hgd_sync_warp_before(LLVMValueRef instruction);
@@ -13,3 +14,6 @@ void hgd_sync_warp_before(LLVMValueRef instruction);
  * the function `write_order`, if that is given, in a meeting's place. Gives the functions that it
  * has changed. */
 struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order);
+/* Whether this meeting only keeps a thread's write behind the reads of lower threads, as in a
+ * reduction by halves. Threads that run from barrier to barrier in rising order need none. */
+bool hgd_meeting_is_for_order(LLVMValueRef call);

@@ -98,6 +98,36 @@ LLVMValueRef hgd_ir_extended_call(LLVMValueRef call, LLVMValueRef callee, LLVMVa
     return built;
 }
 
+void hgd_ir_move_body(LLVMValueRef from, LLVMValueRef to)
+{
+    HGD_EACH(LLVMBasicBlockRef, block, LLVMGetFirstBasicBlock(from), LLVMGetNextBasicBlock) {
+        LLVMRemoveBasicBlockFromParent(block);
+        LLVMAppendExistingBasicBlock(to, block);
+    }
+    for (unsigned i = 0; i < LLVMCountParams(from); i++)
+        LLVMReplaceAllUsesWith(LLVMGetParam(from, i), LLVMGetParam(to, i));
+}
+
+/* The old block keeps the terminator, so the phis that name it stay right. */
+LLVMBasicBlockRef hgd_ir_split_before(LLVMValueRef instruction)
+{
+    LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
+    LLVMBasicBlockRef head = LLVMInsertBasicBlock(tail, "");
+    for (LLVMUseRef use; (use = LLVMGetFirstUse(LLVMBasicBlockAsValue(tail)));) {
+        LLVMValueRef branch = LLVMGetUser(use);
+        for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
+            if (LLVMGetSuccessor(branch, i) == tail)
+                LLVMSetSuccessor(branch, i, head);
+    }
+    LLVMBuilderRef builder = hgd_ir_at_end(head);
+    for (LLVMValueRef first; (first = LLVMGetFirstInstruction(tail)) != instruction;) {
+        LLVMInstructionRemoveFromParent(first);
+        LLVMInsertIntoBuilder(builder, first);
+    }
+    LLVMBuildBr(builder, tail);
+    return head;
+}
+
 LLVMValueRef hgd_ir_add_parameter(LLVMValueRef function, LLVMTypeRef type, LLVMValueRef argument)
 {
     const char *name = hgd_format("%s", hgd_ir_name(function));
@@ -108,12 +138,7 @@ LLVMValueRef hgd_ir_add_parameter(LLVMValueRef function, LLVMTypeRef type, LLVMV
     LLVMSetLinkage(extended, LLVMGetLinkage(function));
     LLVMSetFunctionCallConv(extended, LLVMGetFunctionCallConv(function));
     hgd_ir_copy_attributes(extended, function, LLVMAttributeFunctionIndex, n);
-    HGD_EACH(LLVMBasicBlockRef, block, LLVMGetFirstBasicBlock(function), LLVMGetNextBasicBlock) {
-        LLVMRemoveBasicBlockFromParent(block);
-        LLVMAppendExistingBasicBlock(extended, block);
-    }
-    for (unsigned i = 0; i < n; i++)
-        LLVMReplaceAllUsesWith(LLVMGetParam(function, i), LLVMGetParam(extended, i));
+    hgd_ir_move_body(function, extended);
 
     HGD_EACH_USE(use, function) {
         LLVMValueRef call = LLVMGetUser(use);

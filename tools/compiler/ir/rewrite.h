@@ -13,3 +13,7 @@ LLVMValueRef hgd_ir_add_parameter(LLVMValueRef function, LLVMTypeRef type, LLVMV
 LLVMTypeRef hgd_ir_extended_type(LLVMTypeRef type, LLVMTypeRef parameter);
 /* Builds, before a call, one of `callee` with the same arguments and then `argument`. */
 LLVMValueRef hgd_ir_extended_call(LLVMValueRef call, LLVMValueRef callee, LLVMValueRef argument);
+/* Moves what comes before the instruction into a new block, which leads to its own. Gives that. */
+LLVMBasicBlockRef hgd_ir_split_before(LLVMValueRef instruction);
+/* Moves all blocks to a function without any, whose first parameters are like those of `from`. */
+void hgd_ir_move_body(LLVMValueRef from, LLVMValueRef to);
