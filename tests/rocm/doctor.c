@@ -10,7 +10,8 @@ static struct rig_output report;
 
 static void assert_says(const char *words)
 {
-    ck_assert_msg(strstr(report.out, words), "the report lacks '%s':\n%.3000s", words, report.out);
+    ck_assert_msg(strstr(report.out, words), "the report lacks '%s':\n%s", words,
+                  report.out + HGD_MAX(strlen(report.out), 3000) - 3000);
 }
 
 /* What the report says of a check on the first device. */

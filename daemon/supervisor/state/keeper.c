@@ -88,8 +88,8 @@ static int make_page(void)
 int hgd_keeper_start(void)
 {
     int err = hgd_keeper_page ? 0 : make_page();
-    if (err)
-        return err;
+    if (err || !hgd_keeper_page)
+        return err ?: -ENOMEM;
     /* Only SIGKILL ends it: a signal for the whole service or job is the supervisor's to act on. */
     sigset_t all, before;
     sigfillset(&all);

@@ -47,7 +47,7 @@ static struct hgd_state_entry *append(struct buffer *buffer, size_t n_message_by
     size_t n_bytes = hgd_state_entry_size(n_message_bytes);
     if (file >= 0 && !HGD_RESERVE(buffer->bytes, buffer->capacity, buffer->n + n_bytes))
         hgd_state_give_up(strerror(ENOMEM));
-    if (file < 0)
+    if (file < 0 || !buffer->bytes)
         return NULL;
     buffer->n += n_bytes;
     return memset(buffer->bytes + buffer->n - n_bytes, 0, n_bytes);

@@ -50,7 +50,7 @@ static void work_through_cuts(void)
     }
     workload_check();
     ck_hip(hipDeviceSynchronize());
-    rewind(output);
+    ck_assert_int_eq(fseek(output, 0, SEEK_SET), 0);
     unsigned n = 0;
     for (char line[32]; fgets(line, sizeof line, output); n++)
         ck_assert_uint_eq(strtoul(line, NULL, 10), n);
