@@ -2,6 +2,7 @@
 // usage: swap many N MIB SECONDS   N programs, used in random order
 //        swap suspend MIB          `hipgraph suspend` and `resume`, beside a busy small program
 //        swap turns MIB SECONDS    one busy program alone, and then two together
+//        swap busy N SECONDS       the longest round of N small programs, such as across --replace
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -171,6 +172,18 @@ void turns(size_t n_mib, unsigned seconds)
                 100 * together / alone, std::max<double>(first.worst_s, second.worst_s));
 }
 
+void busy(size_t n, unsigned seconds)
+{
+    std::vector<Program *> programs(n);
+    for (auto &program : programs)
+        program = &start(1);
+    rate_of(programs, seconds);
+    double worst_s = 0;
+    for (auto *program : programs)
+        worst_s = std::max<double>(worst_s, program->worst_s);
+    std::printf("the longest round %.0f ms\n", 1e3 * worst_s);
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -183,6 +196,10 @@ int main(int argc, char **argv)
         suspend(number(2));
     else if (mode == "turns" && argc == 4)
         turns(number(2), number(3));
+    else if (mode == "busy" && argc == 4)
+        busy(number(2), number(3));
     else
-        require(false, "usage: swap many N MIB SECONDS | suspend MIB | turns MIB SECONDS");
+        require(
+            false,
+            "usage: swap many N MIB SECONDS | suspend MIB | turns MIB SECONDS | busy N SECONDS");
 }

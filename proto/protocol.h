@@ -43,6 +43,6 @@
 /* Updates of so many nodes are not refused, whatever the client's tenant has. */
 #define HGD_SPARE_UPDATE_NODES 16384
 /* Each way, at once. One thread cannot fill the bus. */
-#define HGD_MAX_SWAP_COPIES 8
+#define HGD_MAX_SWAP_COPIES 16
 /* The reservations that a hello can ask for. */
 #define HGD_MAX_WANTED 64

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Starts llama.cpp's servers and talks to them, with nothing but bash. bench/llama uses it too.
+# Starts llama.cpp's servers and talks to them, with nothing but bash. bench/ uses it too.
+
+now_us() { echo "${EPOCHREALTIME/[.,]/}"; }
 
 # serve PORT MODEL [PREFIX...]: starts one in the background, under the command that is given.
 serve() {

@@ -8,17 +8,20 @@
 #include <sys/queue.h>
 
 #define FAREWELL_MS 200
+/* Frames this large are used again, which spares a long copy its page faults. */
+#define LARGE_BYTES HGD_MIB
 
 struct kept_frame {
     STAILQ_ENTRY(kept_frame) link;
     enum hgd_remote_type type;
-    size_t n_bytes;
+    size_t n_bytes, capacity;
     uint8_t bytes[];
 };
 
 /* Held while sending. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static STAILQ_HEAD(, kept_frame) kept = STAILQ_HEAD_INITIALIZER(kept);
+static STAILQ_HEAD(, kept_frame) kept = STAILQ_HEAD_INITIALIZER(kept),
+                                 spare = STAILQ_HEAD_INITIALIZER(spare);
 static uint64_t n_dropped; /* Counted frames before the first that is kept. */
 static bool is_behind;     /* Nothing has been sent on this connection. */
 static void (*before_kept)(void), (*after_kept)(void);
@@ -42,8 +45,26 @@ static void drop_acknowledged(void)
     for (struct kept_frame *frame; n_dropped < n_acknowledged && (frame = STAILQ_FIRST(&kept));
          n_dropped++) {
         STAILQ_REMOVE_HEAD(&kept, link);
+        if (frame->capacity >= LARGE_BYTES)
+            STAILQ_INSERT_HEAD(&spare, frame, link);
+        else
+            free(frame);
+    }
+}
+
+/* NULL if memory ran out. */
+static struct kept_frame *frame_new(size_t n_bytes)
+{
+    struct kept_frame *frame;
+    while (n_bytes >= LARGE_BYTES && (frame = STAILQ_FIRST(&spare))) {
+        STAILQ_REMOVE_HEAD(&spare, link);
+        if (frame->capacity >= n_bytes)
+            return frame;
         free(frame);
     }
+    if ((frame = malloc(sizeof *frame + n_bytes)))
+        frame->capacity = n_bytes;
+    return frame;
 }
 
 void hgd_link_lock(void)
@@ -92,13 +113,14 @@ void hgd_link_send(enum hgd_remote_type type, const void *head, size_t n_head_by
     hgd_connection_send(connection, type, head, n_head_bytes, rest, n_rest_bytes);
     if (!hgd_remote_is_counted(type))
         return;
-    struct kept_frame *frame = malloc(sizeof *frame + n_head_bytes + n_rest_bytes);
+    struct kept_frame *frame = frame_new(n_head_bytes + n_rest_bytes);
     if (!frame) {
         hgd_log("this process has no memory for what it sends to the daemon");
         close_for_good();
         return;
     }
-    *frame = (struct kept_frame){ .type = type, .n_bytes = n_head_bytes + n_rest_bytes };
+    frame->type = type;
+    frame->n_bytes = n_head_bytes + n_rest_bytes;
     memcpy(frame->bytes, head, n_head_bytes);
     if (n_rest_bytes > 0)
         memcpy(frame->bytes + n_head_bytes, rest, n_rest_bytes);

@@ -19,7 +19,8 @@ void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS])
 
 uint32_t hgd_gpu_shared_bytes(const struct hgd_kernel_op *kernel)
 {
-    return kernel->n_shared_bytes + kernel->code->kernel->n_moved_shared_bytes;
+    const struct hgd_kernel_info *info = kernel->code->kernel; /* A completion kernel has none. */
+    return kernel->n_shared_bytes + (info ? info->n_moved_shared_bytes : 0);
 }
 
 hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES HGD_BACKEND_GRAIN
+#define PINNING_PAUSE_US 500
 
 /* Freeing pinned memory would stall the device, so these are kept for the next copy. */
 struct staging {
@@ -47,13 +48,20 @@ static struct staging *staging_take(const struct hgd_backend_device *dev)
     return staging;
 }
 
+/* Pinning holds up launches, so one thread does it at a time, and lets those through after. */
 static hipError_t staging_complete(struct staging *staging)
 {
+    static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
+    if (staging->buffers && staging->stream)
+        return hipSuccess;
+    pthread_mutex_lock(&pinning);
     hipError_t code = hipSuccess;
     if (!staging->buffers)
         code = hgd_driver.hipHostMalloc((void **)&staging->buffers, 2 * CHUNK_BYTES, 0);
     if (!code && !staging->stream)
         code = hgd_driver.hipStreamCreateWithPriority(&staging->stream, hipStreamNonBlocking, 0);
+    usleep(PINNING_PAUSE_US);
+    pthread_mutex_unlock(&pinning);
     return code;
 }
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define PIECES_PER_DEVICE 64
+#define PIECES_PER_DEVICE 128
 /* Where unmapping waits for kernels, one that takes longer may take for ever. */
 #define PROMPT_DESTROY_MS 100
 

@@ -506,6 +506,13 @@ START_TEST(work_goes_on_while_there_is_no_supervisor)
 }
 END_TEST
 
+static void stand_by(void)
+{
+    work_once();
+    board->stops = true;
+    pause();
+}
+
 static void spin(void)
 {
     ck_eventually(board->stops);
@@ -519,15 +526,15 @@ START_TEST(an_evicted_clients_kernel_is_stopped_by_the_next_daemon)
     begin(RIG_ARGS("--plain-memory"), 0);
     setenv("HIPGRAPH_POOL", "both", true);
     pid_t client = rig_fork(spin);
-    workload_start(1, true);
-    workload_check();
-    board->stops = true;
+    pid_t bystander = rig_fork(stand_by);
     ck_eventually(board->n_checks == 2);
     char pid[16];
     snprintf(pid, sizeof pid, "%d", client);
     rig_run(RIG_ARGS(rig_path("bin/hipgraph"), "evict", "--pid", pid), &output);
     ck_assert_int_eq(rig_replace(rig, REPLACE), 0);
     ck_eventually(count_former_workers() == 0 && !strstr(output.out, "draining"));
+    kill(client, SIGKILL);
+    kill(bystander, SIGKILL);
     server_stop();
 }
 END_TEST
