@@ -1,5 +1,6 @@
 #include "tools/bench/measures.h"
 
+#include "tools/bench/workloads/everyday.h"
 #include "tools/bench/workloads/sized.h"
 
 #define COPY_BYTES (256 * HGD_MIB)
@@ -13,6 +14,9 @@
 #define COPY(name, title, workload, is_pinned) \
     { "copies." name, "256 MiB " title, hgd_scenario_closed_loop, \
       { 1 }, .job = { workload, .n_bytes = COPY_BYTES, .pinned = (is_pinned) } }
+#define EVERYDAY(name, title, what, ...) \
+    { "everyday." name, title, hgd_scenario_closed_loop, \
+      { 1 }, .job = { &hgd_everyday, .calls = hgd_everyday_##what, __VA_ARGS__ } }
 
 #define FULL(workload) { &(workload), .n_nodes = 8, .n_bytes = 64 * HGD_MIB }
 #define TENANCY(...) &(const struct hgd_tenancy){ __VA_ARGS__ }
@@ -81,6 +85,35 @@ const struct hgd_measure hgd_measures[] = {
     { "launch.plain", "100 plain launches of an empty kernel, and a wait", hgd_scenario_closed_loop,
       { 1 }, .job = { &hgd_plain, .n_nodes = 100 } },
 
+    EVERYDAY("launch", "a plain launch and a wait", launch, .n_nodes = 1),
+    EVERYDAY("null-stream", "the same on the null stream, with a wait for the device", launch_on_null),
+    EVERYDAY("launches", "1000 plain launches and a wait", launch, .n_nodes = 1000),
+    EVERYDAY("thread", "a new thread that launches and waits 2000 times", threads, .n_nodes = 1),
+    EVERYDAY("threads", "8 such threads at once", threads, .n_nodes = 8),
+    EVERYDAY("read", "reading 4 bytes", read, .n_bytes = 4),
+    EVERYDAY("write", "writing 4 bytes", write, .n_bytes = 4),
+    EVERYDAY("read-512k", "reading 512 KiB to pageable memory", read, .n_bytes = 512 * HGD_KIB),
+    EVERYDAY("write-512k", "writing 512 KiB from pageable memory", write, .n_bytes = 512 * HGD_KIB),
+    EVERYDAY("round-trip", "a write, a launch and a read, through pinned memory", round_trip),
+    EVERYDAY("fill", "filling 4 KiB and a wait", fill, .n_bytes = 4 * HGD_KIB),
+    EVERYDAY("timing", "timing a kernel with two events", timed_kernel),
+    EVERYDAY("handovers", "100 launches on two streams in turn, ordered by an event", handovers, .n_nodes = 100),
+    EVERYDAY("host-function", "a host function and a wait", host_function),
+    EVERYDAY("stream", "making, using and destroying a stream", new_stream),
+    EVERYDAY("malloc-1m", "allocating and freeing 1 MiB", malloc, .n_bytes = HGD_MIB),
+    EVERYDAY("malloc-64m", "allocating and freeing 64 MiB", malloc, .n_bytes = 64 * HGD_MIB),
+    EVERYDAY("malloc-1g", "allocating and freeing 1 GiB", malloc, .n_bytes = HGD_GIB),
+    EVERYDAY("malloc-async", "64 MiB in stream order, and a wait", malloc_async, .n_bytes = 64 * HGD_MIB),
+    EVERYDAY("malloc-pinned", "allocating and freeing 16 MiB of pinned memory", malloc_pinned, .n_bytes = 16 * HGD_MIB),
+    EVERYDAY("register", "registering and unregistering 64 MiB", register, .n_bytes = 64 * HGD_MIB),
+    EVERYDAY("memory-info", "hipMemGetInfo", memory_info),
+    EVERYDAY("instantiate", "instantiating, launching and destroying 500 nodes", instantiate, .n_nodes = 500),
+    EVERYDAY("update", "capturing 500 nodes again, updating and launching", update, .n_nodes = 500),
+    { "everyday.managed", "a kernel that rewrites 256 MiB of managed memory", hgd_scenario_closed_loop,
+      { 1 }, .job = { &hgd_sweep, .n_nodes = 1, .n_bytes = COPY_BYTES, .managed = true } },
+    { "everyday.long-graph", "launch and wait, a graph of 2 ms", hgd_scenario_closed_loop,
+      { 1 }, .job = { &hgd_replay, .n_nodes = 20, .kernel_ns = 100000 } },
+
     COPY("pinned-up", "to the device, pinned", &hgd_upload, true),
     COPY("pinned-down", "to the host, pinned", &hgd_download, true),
     COPY("pageable-up", "to the device, pageable", &hgd_upload, false),
@@ -99,6 +132,8 @@ const struct hgd_measure hgd_measures[] = {
 
     { "crowd.chain", "a crowd, each with a chain of 32 kernels of 5 us", hgd_scenario_closed_loop,
       { 14, 512 }, .job = CHAIN, .alone = true },
+    { "crowd.thousands", "the same with thousands", hgd_scenario_closed_loop,
+      { 4096 }, .job = CHAIN, .alone = true, .is_extra = true },
 
     { "pools.chain", "a worker each, and a chain of 32 kernels of 5 us", hgd_scenario_closed_loop,
       { 8 }, .job = CHAIN, .alone = true, .tenancy = TENANCY(PER_CLIENT) },

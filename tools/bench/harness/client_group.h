@@ -11,7 +11,7 @@
 #include "tools/bench/core/process_tree.h"
 #include "tools/bench/peers/peer.h"
 
-#define HGD_MAX_CLIENTS 1000
+#define HGD_MAX_CLIENTS 5000
 
 struct hgd_group {
     const struct hgd_peer *peer;

@@ -7,7 +7,7 @@
 #define CUDA_ATTRIBUTE_MPS_ENABLED 133
 
 struct hgd_runtime hgd_runtime;
-static void *library;
+static void *library, *cuda_context;
 
 static void open_library(const char *name)
 {
@@ -34,18 +34,24 @@ void hgd_runtime_open_hip(const char *path)
     HGD_CALL(hipStreamCreateWithFlags, &hgd_runtime.stream, hipStreamNonBlocking);
 }
 
+void hgd_runtime_enter_thread(void)
+{
+    if (!cuda_context)
+        return;
+    hipError_t (*set_current)(void *) = hgd_runtime_symbol("cuCtxSetCurrent");
+    hgd_runtime_check("cuCtxSetCurrent", set_current(cuda_context));
+}
+
 static void make_context(bool expect_mps)
 {
     hipError_t (*get_device)(int *, int) = hgd_runtime_symbol("cuDeviceGet");
     hipError_t (*get_attribute)(int *, int, int) = hgd_runtime_symbol("cuDeviceGetAttribute");
     hipError_t (*retain)(void **, int) = hgd_runtime_symbol("cuDevicePrimaryCtxRetain");
-    hipError_t (*set_current)(void *) = hgd_runtime_symbol("cuCtxSetCurrent");
 
     int device = 0, has_mps = 0;
-    void *context = NULL;
     hgd_runtime_check("cuDeviceGet", get_device(&device, 0));
-    hgd_runtime_check("cuDevicePrimaryCtxRetain", retain(&context, device));
-    hgd_runtime_check("cuCtxSetCurrent", set_current(context));
+    hgd_runtime_check("cuDevicePrimaryCtxRetain", retain(&cuda_context, device));
+    hgd_runtime_enter_thread();
     /* A client that cannot reach MPS quietly does without. Old drivers cannot tell. */
     if (!get_attribute(&has_mps, CUDA_ATTRIBUTE_MPS_ENABLED, device) && !has_mps == expect_mps)
         hgd_client_fail("the driver is %s MPS", has_mps ? "using" : "not using");

@@ -23,12 +23,31 @@
     X(hipMemcpyHtoDAsync, "cuMemcpyHtoDAsync_v2")                                                  \
     X(hipMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2")                                                  \
     X(hipMemsetD32Async, "cuMemsetD32Async")                                                       \
+    X(hipDeviceSynchronize, "cuCtxSynchronize")                                                    \
+    X(hipMemcpyHtoD, "cuMemcpyHtoD_v2")                                                            \
+    X(hipMemcpyDtoH, "cuMemcpyDtoH_v2")                                                            \
+    X(hipMemsetD8Async, "cuMemsetD8Async")                                                         \
+    X(hipMallocManaged, "cuMemAllocManaged")                                                       \
+    X(hipMallocAsync, "cuMemAllocAsync")                                                           \
+    X(hipFreeAsync, "cuMemFreeAsync")                                                              \
+    X(hipHostRegister, "cuMemHostRegister_v2")                                                     \
+    X(hipHostUnregister, "cuMemHostUnregister")                                                    \
+    X(hipMemGetInfo, "cuMemGetInfo_v2")                                                            \
+    X(hipEventCreateWithFlags, "cuEventCreate")                                                    \
+    X(hipEventRecord, "cuEventRecord")                                                             \
+    X(hipEventSynchronize, "cuEventSynchronize")                                                   \
+    X(hipEventElapsedTime, "cuEventElapsedTime")                                                   \
+    X(hipEventDestroy, "cuEventDestroy_v2")                                                        \
+    X(hipLaunchHostFunc, "cuLaunchHostFunc")                                                       \
+    X(hipStreamWaitEvent, "cuStreamWaitEvent")                                                     \
+    X(hipStreamDestroy, "cuStreamDestroy_v2")                                                      \
     X(hipStreamCreateWithFlags, "cuStreamCreate")                                                  \
     X(hipStreamSynchronize, "cuStreamSynchronize")                                                 \
     X(hipStreamBeginCapture, "cuStreamBeginCapture_v2")                                            \
     X(hipStreamEndCapture, "cuStreamEndCapture")                                                   \
     X(hipGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags")                                 \
     X(hipGraphLaunch, "cuGraphLaunch")                                                             \
+    X(hipGraphExecUpdate, "cuGraphExecUpdate")                                                     \
     X(hipGraphDestroy, "cuGraphDestroy")                                                           \
     X(hipGraphExecDestroy, "cuGraphExecDestroy")                                                   \
     X(hipIpcGetMemHandle, "cuIpcGetMemHandle")                                                     \
@@ -39,8 +58,7 @@
     X(hipGraphCreate, NULL)                                                                        \
     X(hipGraphAddKernelNode, NULL)                                                                 \
     X(hipGraphClone, NULL)                                                                         \
-    X(hipGraphUpload, NULL)                                                                        \
-    X(hipGraphExecUpdate, NULL)
+    X(hipGraphUpload, NULL)
 
 struct hgd_runtime {
 #define HGD_DECLARE_CALL(name, cuda) __typeof__(name) *name;
@@ -61,6 +79,8 @@ void hgd_runtime_open_hip(const char *path);
 /* The same, but hgd_cubin_load loads the kernels. Fails unless MPS is in use exactly if that is
  * expected. */
 void hgd_runtime_open_cuda(bool expect_mps);
+/* For each further thread, before its first call. */
+void hgd_runtime_enter_thread(void);
 /* A call of the open library that is not in the table. */
 void *hgd_runtime_symbol(const char *symbol);
 

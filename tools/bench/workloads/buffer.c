@@ -22,7 +22,10 @@ static void prepare(const struct hgd_job *job)
     buffer.n_words = job->n_bytes / sizeof *buffer.host;
     buffer.factor = HGD_LCG_MULTIPLIER;
     buffer.term = hgd_client_index + 1;
-    HGD_CALL(hipMalloc, &buffer.device, job->n_bytes);
+    if (job->managed)
+        HGD_CALL(hipMallocManaged, &buffer.device, job->n_bytes, hipMemAttachGlobal);
+    else
+        HGD_CALL(hipMalloc, &buffer.device, job->n_bytes);
     if (job->pinned)
         HGD_CALL(hipHostMalloc, (void **)&buffer.host, job->n_bytes, 0);
     else

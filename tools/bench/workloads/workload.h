@@ -6,11 +6,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct hgd_job;
+typedef void hgd_job_calls(const struct hgd_job *job);
+
 struct hgd_job {
     const struct hgd_workload *workload;
     unsigned n_nodes, kernel_ns;
     size_t n_bytes;
-    bool pinned;
+    bool pinned, managed;
+    hgd_job_calls *calls; /* everyday.h's. */
     /* If not 0, a chain's kernels fill the device, for so many waves of about 50 us. */
     unsigned n_waves;
     /* If not 0, they fill it for so long, whatever the device's speed. */
@@ -41,7 +45,7 @@ extern const struct hgd_workload hgd_upload, hgd_download;
 /* One token of a small transformer. */
 extern const struct hgd_workload hgd_decode;
 
-/* Our own library only. A round captures the chain with new arguments, updates and replays. */
+/* A round captures the chain with new arguments, updates and replays. */
 extern const struct hgd_workload hgd_update;
 /* Our own library only. A graph of `n_nodes` kernels with a device variable, whose every result is
  * checked. What goes wrong in a round is counted, and then it carries on. */
