@@ -124,7 +124,7 @@ const struct hgd_setting hgd_tenant_settings[HGD_MAX_SETTINGS] = {
     LIMIT(HGD_LIMIT_PINNED, "pinned-memory", hgd_type_size, "unlimited", HGD_GRAIN),
     LIMIT(HGD_LIMIT_ADDRESSES, "addresses", hgd_type_size, "16T", HGD_GRAIN),
     LIMIT(HGD_LIMIT_HANDLES, "handles", hgd_type_count, "262144", 1),
-    LIMIT(HGD_LIMIT_CLIENTS, "clients", hgd_type_count, "1024", 1),
+    LIMIT(HGD_LIMIT_CLIENTS, "clients", hgd_type_count, "8192", 1),
     LIMIT(HGD_LIMIT_WORKERS, "workers", hgd_type_count, "64", 0),
     LIMIT(HGD_LIMIT_GRAPH_NODES, "graph-nodes", hgd_type_count, "8000000", 1),
     LIMIT(HGD_LIMIT_CODE, "code", hgd_type_size, "16G", HGD_MIB),

@@ -28,6 +28,13 @@
 #define NAP_DIVISOR 128
 #define MIN_NAP_NS (20 * HGD_NS_PER_US)
 #define MAX_NAP_NS HGD_NS_PER_MS
+/* A sleep through most of a graph begins once the commands that come with a launch are in. */
+#define PLAN_AFTER_NS (25 * HGD_NS_PER_US)
+#define MIN_PLANNED_NS (300 * HGD_NS_PER_US)
+#define MAX_PLANNED_NS (10 * HGD_NS_PER_MS)
+/* A command that has to wake the dispatcher is late, so after one it plans no sleep for this long.
+ */
+#define PLAN_PAUSE_NS (100 * HGD_NS_PER_MS)
 
 static atomic_bool asleep;
 static uv_async_t waker;
@@ -76,32 +83,64 @@ static bool pass(void)
     hgd_hw_queues_signal();
     hgd_turns_poll();
     hgd_worker_clients_wake();
+    hgd_pass_follows_sleep = false;
     return worked || hgd_incremental_is_pending();
 }
 
-/* Sleeps until something may have happened. Returns true if something has. */
-static bool sleep_if_idle(uint64_t idle_ns)
+static bool must_poll(void)
+{
+    return hgd_value_waits_are_pending() || hgd_async_jobs_are_waiting();
+}
+
+/* 0 for as long as nothing wakes the dispatcher. */
+static uint64_t nap_ns(uint64_t idle_ns)
+{
+    if ((hgd_hw_queues_are_busy() && !hgd_backend->wakes) || must_poll())
+        return HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);
+    if (hgd_turns_are_contested() || hgd_late_fault_is_possible())
+        return MAX_NAP_NS;
+    return hgd_fair_shares_timeout_ns() ?: hgd_hw_queues_are_busy() ? HGD_OVERDUE_INTERVAL_NS : 0;
+}
+
+/* Sleeps until something may have happened, or until `until_ns` if that is not 0. Returns true if
+ * something had happened already. */
+static bool sleep_if_idle(uint64_t idle_ns, uint64_t until_ns)
 {
     atomic_store(&asleep, true);
     atomic_thread_fence(memory_order_seq_cst);
     bool worked = pass();
     if (!worked && hgd_command_poll_stop()) {
-        uint64_t nap_ns = hgd_fair_shares_timeout_ns()
-                              ?: hgd_hw_queues_are_busy() ? HGD_OVERDUE_INTERVAL_NS
-                                                          : 0;
-        if ((hgd_hw_queues_are_busy() && !hgd_backend->wakes) || hgd_value_waits_are_pending() ||
-            hgd_async_jobs_are_waiting())
-            nap_ns = HGD_MIN(HGD_MAX(idle_ns / NAP_DIVISOR, MIN_NAP_NS), MAX_NAP_NS);
-        else if (hgd_turns_are_contested() || hgd_late_fault_is_possible())
-            nap_ns = MAX_NAP_NS;
-        if (nap_ns > 0) {
-            timerfd_settime(alarm_fd, 0, &(struct itimerspec){ .it_value = hgd_timespec(nap_ns) },
-                            NULL);
-        }
+        uint64_t alarm_ns = until_ns ?: nap_ns(idle_ns);
+        if (alarm_ns > 0)
+            timerfd_settime(alarm_fd, until_ns ? TFD_TIMER_ABSTIME : 0,
+                            &(struct itimerspec){ .it_value = hgd_timespec(alarm_ns) }, NULL);
         uv_run(uv_default_loop(), UV_RUN_ONCE);
+        hgd_pass_follows_sleep = true;
     }
     atomic_store(&asleep, false);
     return worked;
+}
+
+/* Sleeps until shortly before the running graphs usually end, if that is worth it. Returns whether
+ * it did, or found work instead. */
+static bool sleep_as_forecast(void)
+{
+    static struct hgd_lateness lateness;
+    static uint64_t paused_until_ns;
+    uint64_t quiet_until_ns = hgd_hw_queues_quiet_until_ns();
+    if (quiet_until_ns < hgd_pass_ns + lateness.ns + MIN_PLANNED_NS || hgd_backend->wakes ||
+        hgd_pass_ns < paused_until_ns || must_poll() || hgd_turns_are_contested() ||
+        hgd_fair_shares_timeout_ns() < MAX_PLANNED_NS)
+        return false;
+    uint64_t until_ns = HGD_MIN(quiet_until_ns - lateness.ns, hgd_pass_ns + MAX_PLANNED_NS);
+    if (sleep_if_idle(0, until_ns))
+        return true;
+    uint64_t woken_ns = hgd_now_ns();
+    if (woken_ns >= until_ns)
+        hgd_lateness_learn(&lateness, woken_ns - until_ns);
+    else if (pass())
+        paused_until_ns = woken_ns + PLAN_PAUSE_NS;
+    return true;
 }
 
 void hgd_loop_run(void)
@@ -113,8 +152,10 @@ void hgd_loop_run(void)
     for (;;) {
         bool worked = pass();
         uint64_t idle_ns = worked ? 0 : hgd_pass_ns - worked_ns;
-        if (!worked && idle_ns >= spin_ns * (hgd_hw_queues_are_busy() ? busy_factor : 1)) {
-            worked = sleep_if_idle(idle_ns);
+        if (idle_ns >= PLAN_AFTER_NS && sleep_as_forecast()) {
+            worked_ns = looked_ns = hgd_now_ns();
+        } else if (!worked && idle_ns >= spin_ns * (hgd_hw_queues_are_busy() ? busy_factor : 1)) {
+            worked = sleep_if_idle(idle_ns, 0);
             if (!worked)
                 looked_ns = hgd_now_ns();
         } else if (hgd_pass_ns - looked_ns >= IO_INTERVAL_NS) {

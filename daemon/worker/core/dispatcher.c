@@ -10,6 +10,7 @@
 
 const struct hgd_backend *hgd_backend;
 uint64_t hgd_pass_ns;
+bool hgd_pass_follows_sleep;
 
 static unsigned n_spin_cores;
 static struct hgd_spin_counts *spin_counts;

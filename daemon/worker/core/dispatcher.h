@@ -8,6 +8,7 @@
 extern const struct hgd_backend *hgd_backend;
 /* The time at which the current pass began. */
 extern uint64_t hgd_pass_ns;
+extern bool hgd_pass_follows_sleep;
 
 /* Until this is called, nothing spins. */
 void hgd_dispatcher_allow_spinning(void);

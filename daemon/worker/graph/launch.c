@@ -167,6 +167,7 @@ static hipError_t launch_new(struct hgd_exec *exec, struct hgd_part *part, size_
     launch->patches = works ? hgd_part_take_patches(part) : (struct hgd_patches){ 0 };
     launch->task.device = works ? part->device : NULL;
     launch->task.n_kernels = works ? (uint32_t)part->n_kernels : 0;
+    launch->task.forecast = works ? &part->forecast : NULL;
     launch->task.width = works ? part->width : 0;
     *out = &launch->task;
     return hipSuccess;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/worker/client/client.h"
+#include "daemon/worker/core/forecast.h"
 
 /* Taken from the end. No node has two. */
 struct hgd_patches {
@@ -31,6 +32,7 @@ struct hgd_part {
         size_t n_nodes;
         uint64_t epoch, newest;
     } binding; /* How far that has got. */
+    struct hgd_forecast forecast;
     struct hgd_patches pending;
     struct hgd_record **update_of; /* By node: the update that gave it its operation, if any. */
     uint32_t *patch_of;            /* By node: its place in `pending`, if it is there. */

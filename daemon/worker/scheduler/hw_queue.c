@@ -268,9 +268,13 @@ static struct hgd_task *first_ended(const struct hgd_hw_queue *queue, uint32_t p
 bool hgd_hw_queue_reap(struct hgd_hw_queue *queue)
 {
     uint32_t progress = hgd_backend->progress(queue->handle);
-    if (!first_ended(queue, progress))
+    const struct hgd_task *first = first_ended(queue, progress);
+    if (!first)
         return false;
     hgd_hw_queues_check_process();
+    if (first->forecast)
+        hgd_forecast_learn(first->forecast, hgd_pass_ns - queue->progressed_ns,
+                           hgd_pass_follows_sleep);
     Hgd__Span *span = hgd_trace_add_span(queue->client->id.address, queue->device->ordinal,
                                          queue->index, queue->progressed_ns);
     for (struct hgd_task *task; (task = first_ended(queue, progress));) {
@@ -293,6 +297,19 @@ bool hgd_hw_queue_reap(struct hgd_hw_queue *queue)
         hgd_task_retry_followers(TAILQ_LAST(&queue->tasks, hgd_task_list));
     queue->checked_ns = queue->progressed_ns = hgd_pass_ns;
     return true;
+}
+
+uint64_t hgd_hw_queues_quiet_until_ns(void)
+{
+    uint64_t until_ns = hgd_hw_queues_are_busy() ? UINT64_MAX : 0;
+    const struct hgd_hw_queue *queue;
+    TAILQ_FOREACH(queue, &hgd_busy_hw_queues, link) {
+        const struct hgd_forecast *forecast = TAILQ_FIRST(&queue->tasks)->forecast;
+        if (!forecast)
+            return 0;
+        until_ns = HGD_MIN(until_ns, queue->progressed_ns + hgd_forecast_ns(forecast));
+    }
+    return until_ns;
 }
 
 void hgd_hw_queues_charge_time(void)

@@ -59,6 +59,8 @@ bool hgd_hw_queue_reap(struct hgd_hw_queue *queue);
 
 /* Makes sure that the end of all submitted work will be seen. */
 void hgd_hw_queues_signal(void);
+/* The time before which no work is likely to end. It is past if there is no telling. */
+uint64_t hgd_hw_queues_quiet_until_ns(void);
 /* Charges clients for the device time of work that is still running. */
 void hgd_hw_queues_charge_time(void);
 /* For a client that is about to be freed. */

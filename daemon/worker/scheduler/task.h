@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/worker/client/client.h"
+#include "daemon/worker/core/forecast.h"
 
 struct hgd_task;
 struct hgd_hw_queue;
@@ -41,10 +42,11 @@ struct hgd_edge {
 struct hgd_task {
     const struct hgd_task_type *type;
     struct hgd_worker_client *client;
-    struct hgd_device *device; /* Of device work. */
-    int priority;              /* Its stream's: -1 is high, and 1 low. */
-    uint32_t width;            /* How much of a device its kernels fill. */
-    uint32_t n_kernels;        /* Exact once it is submitted. */
+    struct hgd_device *device;     /* Of device work. */
+    int priority;                  /* Its stream's: -1 is high, and 1 low. */
+    uint32_t width;                /* How much of a device its kernels fill. */
+    uint32_t n_kernels;            /* Exact once it is submitted. */
+    struct hgd_forecast *forecast; /* Of a graph's device work. */
     uint64_t created_ns;
     size_t n_bytes;
     /* Its command and its progress there, unless the worker made it for itself; and for a step of a
