@@ -95,6 +95,7 @@ void hgd_client_end(struct hgd_client *client, hipError_t err)
     else
         close(client->socket);
     client->socket = -1;
+    client->ended_ms = uv_now(uv_default_loop());
     if (client->migration.phase == HGD_MIGRATION_PARKED)
         hgd_doorbell_unwatch(client);
     if (client->worker) {

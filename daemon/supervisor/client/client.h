@@ -82,7 +82,6 @@ struct hgd_client_swap {
     uint64_t survey;       /* The first that is sure to be later than its asking. */
     uint64_t asked_ns, first_ms; /* The second is since when no one has been ahead of it. */
     uint64_t served_ms, turn_ms; /* The second is when its turn began. */
-    uint64_t promised_until_ms;  /* The room that it wanted is there, and is kept for it. */
     uint64_t n_loaded_bytes, n_wakes, wake_ns;
     /* group.c's. */
     struct hgd_client *leader, *next_member;
@@ -122,8 +121,9 @@ struct hgd_client {
     bool is_stuck;
     uint64_t kill_by_ms;
 
-    int socket;      /* -1 once the connection has ended. */
-    uv_poll_t *poll; /* It outlives the client until libuv has closed it. */
+    int socket;        /* -1 once the connection has ended. */
+    uint64_t ended_ms; /* When that was. */
+    uv_poll_t *poll;   /* It outlives the client until libuv has closed it. */
     hgd_client_serve_fn *serve;
     struct hgd_session *session;
     struct hgd_fds session_fds; /* The session, the doorbell, and the journal for workers only. */

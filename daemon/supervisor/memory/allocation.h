@@ -31,6 +31,7 @@ struct hgd_allocation {
     uint8_t ipc_key[HGD_IPC_KEY_BYTES];
     size_t n_refs; /* Each client's handle, each mapping, and each copy to or from swap. */
     uint64_t n_swapped_bytes;
+    uint64_t exporter; /* The client that it is swapped with while only a descriptor holds it. */
     /* swap/group.c's: one of the clients that have it, and the next allocation of their group. */
     struct hgd_client *holder;
     struct hgd_allocation *next_in_group;

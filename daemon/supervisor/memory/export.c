@@ -76,6 +76,7 @@ hipError_t hgd_export_new(struct hgd_client_info *client, struct hgd_allocation 
         close(ends[1]);
         return hipErrorOutOfMemory;
     }
+    allocation->exporter = client->id;
     *fd = ends[1];
     return hipSuccess;
 }

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/client/placement.h"
 #include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/swap/admission.h"
+#include "daemon/supervisor/swap/scheduler.h"
 #include "daemon/supervisor/worker/pool_worker.h"
 #include "daemon/supervisor/worker/spare_worker.h"
 
@@ -14,6 +15,7 @@ static bool note_opened(struct hgd_client *client, const Hgd__WorkerResponse *re
     uint32_t device = client->worker_request.message.open_device;
     if (!response->error) {
         client->devices_opened |= UINT64_C(1) << device;
+        hgd_swap_end_promise(client);
         return true;
     }
     if (response->error == hipErrorOutOfMemory && hgd_worker_processes_are_exiting() &&
@@ -26,6 +28,8 @@ static bool note_opened(struct hgd_client *client, const Hgd__WorkerResponse *re
     if (other) {
         hgd_migration_insist(client, other);
         hgd_client_retry(client);
+    } else if (response->error == hipErrorOutOfMemory && hgd_swap_could_help(client, device)) {
+        hgd_swap_make_room(client, device, HGD_CONTEXT_BYTES);
     } else {
         hgd_client_finish(client, response->error, response->reason);
     }

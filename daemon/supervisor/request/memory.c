@@ -95,7 +95,9 @@ static bool can_create(struct hgd_client *client, struct hgd_allocation *allocat
     uint64_t n_bytes = allocation->n_bytes;
     /* As yet it counts as coming. A worker of the CPU device knows only of its own memory. */
     hgd_rooms[device].n_coming_bytes -= n_bytes;
-    bool can = (!hgd_machine->is_native || (int64_t)n_bytes <= hgd_room_free(device)) &&
+    uint64_t n_promised = hgd_swap_promised_bytes(device);
+    bool goes_by_count = hgd_machine->is_native || n_promised > 0;
+    bool can = (!goes_by_count || (int64_t)(n_bytes + n_promised) <= hgd_room_free(device)) &&
                !hgd_admission_check(client, device, n_bytes, false);
     hgd_rooms[device].n_coming_bytes += n_bytes;
     if (!can) {
@@ -115,7 +117,7 @@ hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__Creat
         return hipSuccess;
     }
     if (!args->host)
-        client->swap.promised_until_ms = 0;
+        hgd_swap_end_promise(client);
     if (!args->host && has_too_much_leaving(client->info.tenant, args->device)) {
         if (hgd_client_retry_when_freed(client))
             return hipSuccess;

@@ -5,7 +5,6 @@
 
 /* A group whose kernels have outlasted so many tries to park it may never let go. */
 #define MAX_REFUSALS 7
-#define BUSY_MS 1000
 
 /* What the last client to be checked may take besides, so that a run of small allocations does not
  * form the groups for each. */
@@ -27,11 +26,7 @@ uint64_t hgd_admission_swap_reserve(void)
 
 static bool stays(const struct hgd_client *group)
 {
-    HGD_EACH_MEMBER(member, group)
-        if (member->migration.n_refusals >= MAX_REFUSALS &&
-            member->usage.active_ms + BUSY_MS > uv_now(uv_default_loop()))
-            return true;
-    return hgd_group_obstacle(group);
+    return hgd_group_n_refusals(group) >= MAX_REFUSALS || hgd_group_lasting_obstacle(group);
 }
 
 static uint64_t excess(int64_t n_bytes)
@@ -68,7 +63,7 @@ static const char *check_device(const struct hgd_client *own, uint32_t device, u
     uint64_t capacity = hgd_room_capacity(device), n_own = own_bytes.n_all + n_bytes;
     if (n_fixed + n_own > capacity)
         return "";
-    uint64_t n_beside = is_fixed || hgd_group_obstacle(own) ? n_largest : 0;
+    uint64_t n_beside = is_fixed || hgd_group_lasting_obstacle(own) ? n_largest : 0;
     if (n_fixed + n_own + n_beside > capacity)
         return "this program cannot be swapped, and would leave no room for one that is";
     *n_spare_bytes = capacity - n_fixed - n_own - n_beside;

@@ -1,7 +1,9 @@
 #include "daemon/supervisor/swap/copy.h"
 
+#include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/placement.h"
 #include "daemon/supervisor/memory/room.h"
+#include "daemon/supervisor/worker/spare_worker.h"
 
 #include <stdlib.h>
 
@@ -135,11 +137,24 @@ static void start(struct copy *copy, struct way *way)
     hgd_worker_process_send(copy->worker, &copy->request, loads ? on_loaded : on_saved);
 }
 
+/* The limit may have been lowered, or other processes may have taken some of the device. Then those
+ * that are out still come back, in exchange for one piece at a time. */
+static bool is_within_limit(const struct hgd_piece *piece)
+{
+    if (hgd_n_swap_bytes + piece->n_bytes <= hgd_swap_limit())
+        return true;
+    uint32_t device = piece->allocation->device;
+    uint64_t n_settled = 0, n_enough = 2 * hgd_piece_max_bytes(device);
+    for (uint32_t i = 0; i < hgd_machine->n_devices; i++)
+        n_settled += hgd_rooms[i].n_swapped_bytes;
+    n_enough += hgd_machine->is_native ? 0 : HGD_CONTEXT_BYTES;
+    return out.n_copies + in.n_copies == 0 && hgd_n_swap_bytes == n_settled &&
+           hgd_rooms[device].n_leaving_bytes == 0 && hgd_room_free(device) < (int64_t)n_enough;
+}
+
 bool hgd_copy_out(struct hgd_piece *piece, uint64_t for_client)
 {
-    struct copy *copy = hgd_n_swap_bytes + piece->n_bytes <= hgd_swap_limit()
-                            ? copy_new(piece, &out, for_client)
-                            : NULL;
+    struct copy *copy = is_within_limit(piece) ? copy_new(piece, &out, for_client) : NULL;
     if (!copy)
         return false;
     if (!hgd_host_has_room(out.n_bytes + piece->n_bytes) || hgd_piece_open_swap(piece) < 0) {

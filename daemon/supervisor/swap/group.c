@@ -3,6 +3,11 @@
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/migration.h"
 
+/* A client that has had no work for so long no longer has the kernel that kept it from parking. */
+#define BUSY_MS 1000
+/* One that takes longer to end may have a kernel that cannot be stopped. */
+#define ENDING_MS 10000
+
 static struct hgd_client *leader_of(struct hgd_client *client)
 {
     while (client->swap.leader != client)
@@ -33,6 +38,10 @@ void hgd_groups_form(void)
         HGD_EACH_HELD(held, &client->memory)
             hold(client, held);
     }
+    LIST_FOREACH(allocation, &hgd_allocations, link)
+        if (!allocation->holder && allocation->exporter && allocation->n_refs > 0 &&
+            (client = hgd_client_find(allocation->exporter)))
+            hold(client, allocation);
     TAILQ_FOREACH(client, &hgd_clients, link) {
         if (!client->swap.wanted_allocation)
             continue;
@@ -80,18 +89,39 @@ uint64_t hgd_group_devices(const struct hgd_client *group)
     return devices;
 }
 
-const char *hgd_group_obstacle(const struct hgd_client *group)
+static const char *find_obstacle(const struct hgd_client *group, uint64_t ending_ms)
 {
     HGD_EACH_OF_GROUP(allocation, group)
         if (!allocation->is_placed)
             return "its device has plain memory, which cannot be swapped";
     HGD_EACH_MEMBER(member, group) {
+        if (member->socket < 0 && uv_now(uv_default_loop()) < member->ended_ms + ending_ms)
+            continue;
         if (member->socket < 0 || !member->is_admitted)
             return "it, or a program that it shares memory with, is ending";
         if (!hgd_client_can_move(member))
             return "it, or a program that it shares memory with, has state that the driver places";
     }
     return NULL;
+}
+
+const char *hgd_group_obstacle(const struct hgd_client *group)
+{
+    return find_obstacle(group, 0);
+}
+
+const char *hgd_group_lasting_obstacle(const struct hgd_client *group)
+{
+    return find_obstacle(group, ENDING_MS);
+}
+
+unsigned hgd_group_n_refusals(const struct hgd_client *group)
+{
+    unsigned n = 0;
+    HGD_EACH_MEMBER(member, group)
+        if (member->usage.active_ms + BUSY_MS > uv_now(uv_default_loop()))
+            n = HGD_MAX(n, member->migration.n_refusals);
+    return n;
 }
 
 bool hgd_group_is_parked(const struct hgd_client *group)

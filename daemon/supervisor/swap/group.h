@@ -30,6 +30,10 @@ uint64_t hgd_group_devices(const struct hgd_client *group);
 
 /* NULL if it can be swapped, and else why not. */
 const char *hgd_group_obstacle(const struct hgd_client *group);
+/* The same, but a member that is about to have gone is none. */
+const char *hgd_group_lasting_obstacle(const struct hgd_client *group);
+/* How many tries to park it its running kernels have outlasted. */
+unsigned hgd_group_n_refusals(const struct hgd_client *group);
 bool hgd_group_is_parked(const struct hgd_client *group);
 bool hgd_group_is_suspended(const struct hgd_client *group);
 /* Starts to park those of it that are not, and can be just now. */

@@ -11,6 +11,7 @@
 #include "daemon/supervisor/swap/victim.h"
 #include "daemon/supervisor/tenant/event_log.h"
 #include "daemon/supervisor/tenant/quota.h"
+#include "daemon/supervisor/worker/pool_worker.h"
 #include "daemon/supervisor/worker/spare_worker.h"
 
 #include <inttypes.h>
@@ -28,6 +29,9 @@ static uv_timer_t decision, next_survey;
 static uint64_t n_tickets;
 static uint64_t bytes_per_ms = FIRST_BYTES_PER_MS; /* Of the last large change. */
 static bool is_at_work;
+static struct promise {
+    uint64_t client, n_bytes, until_ms;
+} promises[HGD_MAX_DEVICES];
 
 static void decide(uv_timer_t *timer);
 
@@ -49,6 +53,21 @@ void hgd_swap_reconsider(void)
     uv_timer_start(&next_survey, survey, 0, SURVEY_MS);
 }
 
+uint64_t hgd_swap_promised_bytes(uint32_t device)
+{
+    const struct promise *promise = &promises[device];
+    const struct hgd_client *client =
+        uv_now(uv_default_loop()) < promise->until_ms ? hgd_client_find(promise->client) : NULL;
+    return client && client->socket >= 0 ? promise->n_bytes : 0;
+}
+
+void hgd_swap_end_promise(const struct hgd_client *client)
+{
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
+        if (promises[device].client == client->info.id)
+            promises[device] = (struct promise){ 0 };
+}
+
 void hgd_swap_wake(struct hgd_client *client)
 {
     struct hgd_client_swap *swap = &client->swap;
@@ -58,7 +77,8 @@ void hgd_swap_wake(struct hgd_client *client)
     swap->survey = hgd_surveys.n_begun + 1;
     swap->asked_ns = hgd_now_ns();
     swap->first_ms = UINT64_MAX;
-    swap->n_loaded_bytes = swap->promised_until_ms = 0;
+    swap->n_loaded_bytes = 0;
+    hgd_swap_end_promise(client);
     swap->failure = swap->is_suspended ? swap->failure : NULL;
     hgd_client_listen(client);
     hgd_swap_reconsider();
@@ -87,16 +107,22 @@ static bool has_neighbours(const struct hgd_client *client, uint32_t device)
 {
     const struct hgd_client *other;
     TAILQ_FOREACH(other, &hgd_clients, link)
-        if (other != client && other->devices_opened >> device & 1 && other->memory.n_device_bytes)
+        if (other != client && other->devices_opened >> device & 1)
             return true;
     return hgd_n_swap_bytes > 0;
+}
+
+bool hgd_swap_could_help(const struct hgd_client *client, uint32_t device)
+{
+    return hgd_swap_limit() > 0 && hgd_machine->devices[device]->places_memory &&
+           client->swap.n_shortfalls < MAX_SHORTFALLS && client->socket >= 0 &&
+           !client->worker->is_lost && has_neighbours(client, device);
 }
 
 void hgd_swap_make_room(struct hgd_client *client, uint32_t device, uint64_t n_bytes)
 {
     struct hgd_client_swap *swap = &client->swap;
-    if (hgd_swap_limit() == 0 || !hgd_machine->devices[device]->places_memory ||
-        swap->n_shortfalls >= MAX_SHORTFALLS || !has_neighbours(client, device)) {
+    if (!hgd_swap_could_help(client, device)) {
         refuse(client, "");
         return;
     }
@@ -188,7 +214,8 @@ static void admit(struct hgd_client *waiter)
     if (asked.n_loaded_bytes >= HGD_GIB && now_ms > asked.served_ms)
         bytes_per_ms = asked.n_loaded_bytes / (now_ms - asked.served_ms) + 1;
     if (asked.n_wanted_bytes)
-        waiter->swap.promised_until_ms = now_ms + PROMISE_MS;
+        promises[asked.wanted_device] =
+            (struct promise){ waiter->info.id, asked.n_wanted_bytes, now_ms + PROMISE_MS };
     HGD_EACH_MEMBER(member, asked.leader)
         member->swap.turn_ms = member->usage.active_ms = now_ms;
     /* A client that gets no worker may be freed, so these go by their ids. */
@@ -271,6 +298,27 @@ static bool may_go_on(struct hgd_client *waiter)
     return true;
 }
 
+/* Workers that have started since may have taken the room that a parked group had. Those without
+ * clients then end, and idle clients go out so that theirs can. Returns whether it fits. */
+static bool reclaim_contexts(struct hgd_client *waiter, uint64_t devices)
+{
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++) {
+        if (!(devices >> device & 1))
+            continue;
+        struct hgd_group_bytes own = hgd_group_count(waiter->swap.leader, device);
+        uint64_t n_bytes = own.n_all, capacity = hgd_room_capacity(device);
+        if (n_bytes <= capacity || own.in[HGD_PIECE_SWAPPED] == 0)
+            continue;
+        if (n_bytes + HGD_CONTEXT_BYTES <=
+                capacity + hgd_pool_workers_count() * HGD_CONTEXT_BYTES &&
+            !hgd_worker_processes_are_exiting() && !hgd_pool_workers_end_idlest())
+            hgd_victims_evict(&(struct hgd_need){ waiter, device, .n_bytes = UINT64_MAX },
+                              on_parked);
+        return false;
+    }
+    return true;
+}
+
 /* The devices on which a waiter is being served, and those on which one waits for a turn to end. */
 struct claims {
     uint64_t served, awaited;
@@ -291,7 +339,7 @@ static bool serve(struct hgd_client *waiter, struct claims *claims)
     }
     if (!may_go_on(waiter))
         return true;
-    if (swap->failure) {
+    if (swap->failure || !reclaim_contexts(waiter, devices)) {
         swap->is_served = false;
         return false;
     }
@@ -307,10 +355,13 @@ static bool serve(struct hgd_client *waiter, struct claims *claims)
         struct hgd_need need =
             fill(waiter, device, n_extra + (lacks_room ? HGD_CONTEXT_BYTES : 0), &is_ready);
         need.is_first = is_first;
-        if (swap->is_served)
+        enum hgd_supply supply = hgd_victims_supply(&need);
+        if (supply == HGD_SUPPLY_RESISTS)
+            hgd_victims_press(&need, on_parked);
+        else if (swap->is_served)
             hgd_victims_evict(&need, on_parked);
-        else
-            can_start &= hgd_victims_suffice(&need);
+        swap->is_served &= supply != HGD_SUPPLY_RESISTS;
+        can_start &= supply == HGD_SUPPLY_ENOUGH;
     }
     if (is_ready) {
         admit(waiter);
@@ -344,15 +395,16 @@ static struct hgd_client *next_waiter(uint64_t *rank)
 /* Returns whether there is more to do for it. */
 static bool tend(struct hgd_client *group)
 {
-    bool is_resident = false, waits = false;
+    bool is_resident = false, waits = false; /* The one that is suspended may end meanwhile. */
     HGD_EACH_OF_GROUP(allocation, group)
         is_resident |= allocation->n_swapped_bytes < allocation->n_bytes;
     bool is_suspended = hgd_group_is_suspended(group);
     HGD_EACH_MEMBER(member, group)
-        waits |= member->swap.ticket && !is_suspended;
+        waits |= member->swap.ticket && !member->swap.is_suspended;
     /* Its worker need not stay for it. */
     HGD_EACH_MEMBER(member, group)
-        if (!is_resident && !waits && member->migration.phase == HGD_MIGRATION_PARKED)
+        if (!is_resident && (!waits || is_suspended) &&
+            member->migration.phase == HGD_MIGRATION_PARKED)
             hgd_client_set_destination(member, NULL);
     if (!is_suspended || group->swap.failure)
         return waits;
@@ -361,17 +413,17 @@ static bool tend(struct hgd_client *group)
         hgd_group_copy_out(group, UINT64_MAX, UINT64_MAX, group->info.id);
     else
         hgd_group_park(group, on_parked);
-    return is_resident || !is_parked;
+    return waits || is_resident || !is_parked;
 }
 
 static void decide(uv_timer_t *timer)
 {
+    (void)timer;
     hgd_groups_form();
     struct claims claims = { 0 };
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
+        claims.served |= (uint64_t)(hgd_swap_promised_bytes(device) > 0) << device;
     struct hgd_client *client;
-    TAILQ_FOREACH(client, &hgd_clients, link)
-        if (client->socket >= 0 && client->swap.promised_until_ms > uv_now(timer->loop))
-            claims.served |= UINT64_C(1) << client->swap.wanted_device;
     for (uint64_t rank = 0; (client = next_waiter(&rank));) {
         if (serve(client, &claims)) {
             decide_soon();

@@ -30,7 +30,7 @@ struct victim {
     struct hgd_client *group;
     enum standing standing;
     uint64_t active_ms, n_bytes;
-    bool resists; /* Its kernels have outlasted a try to park it. */
+    bool resists;
 };
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
@@ -86,11 +86,11 @@ static const struct victim *list_victims(const struct hgd_need *need, size_t *n)
         struct victim victim = { group,
                                  .n_bytes =
                                      hgd_group_count(group, need->device).in[HGD_PIECE_RESIDENT] };
+        victim.resists = hgd_group_n_refusals(group) > 0;
         HGD_EACH_MEMBER(member, group) {
             enum standing standing = member->swap.is_served ? IN_TURN : standing_of(member, need);
             victim.standing = HGD_MAX(victim.standing, standing);
             victim.active_ms = HGD_MAX(victim.active_ms, member->usage.active_ms);
-            victim.resists |= member->migration.n_refusals > 0;
         }
         if (victim.n_bytes > 0 && victim.standing != IN_TURN && !hgd_group_obstacle(group) &&
             HGD_RESERVE(victims, capacity, *n + 1))
@@ -101,14 +101,27 @@ static const struct victim *list_victims(const struct hgd_need *need, size_t *n)
     return victims;
 }
 
-bool hgd_victims_suffice(const struct hgd_need *need)
+enum hgd_supply hgd_victims_supply(const struct hgd_need *need)
 {
     size_t n;
     const struct victim *victims = list_victims(need, &n);
-    uint64_t n_bytes = 0;
+    uint64_t n_all = 0, n_yielding = 0;
+    for (size_t i = 0; i < n; i++) {
+        n_all += victims[i].n_bytes;
+        n_yielding += victims[i].resists ? 0 : victims[i].n_bytes;
+    }
+    if (n_yielding >= need->n_bytes)
+        return HGD_SUPPLY_ENOUGH;
+    return n_all >= need->n_bytes ? HGD_SUPPLY_RESISTS : HGD_SUPPLY_SHORT;
+}
+
+void hgd_victims_press(const struct hgd_need *need, void (*parked)(struct hgd_client *client))
+{
+    size_t n;
+    const struct victim *victims = list_victims(need, &n);
     for (size_t i = 0; i < n; i++)
-        n_bytes += victims[i].n_bytes;
-    return n_bytes >= need->n_bytes;
+        if (victims[i].resists)
+            hgd_group_park(victims[i].group, parked);
 }
 
 void hgd_group_copy_out(const struct hgd_client *group, uint64_t devices, uint64_t n_bytes,
@@ -132,11 +145,13 @@ void hgd_victims_evict(const struct hgd_need *need, void (*parked)(struct hgd_cl
     const struct victim *victims = list_victims(need, &n);
     uint64_t n_left = need->n_bytes;
     for (size_t i = 0; i < n && n_left > 0; i++) {
+        if (victims[i].resists)
+            continue;
         if (hgd_group_is_parked(victims[i].group))
             hgd_group_copy_out(victims[i].group, UINT64_C(1) << need->device, n_left,
                                need->waiter->info.id);
         else
             hgd_group_park(victims[i].group, parked);
-        n_left -= victims[i].resists ? 0 : HGD_MIN(n_left, victims[i].n_bytes);
+        n_left -= HGD_MIN(n_left, victims[i].n_bytes);
     }
 }

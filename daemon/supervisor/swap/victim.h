@@ -13,8 +13,14 @@ struct hgd_need {
     bool is_first;      /* No one has waited longer for this device, so a turn may end for it. */
 };
 
-/* Whether enough can go out now. */
-bool hgd_victims_suffice(const struct hgd_need *need);
+enum hgd_supply {
+    HGD_SUPPLY_ENOUGH,  /* Can go out now. */
+    HGD_SUPPLY_RESISTS, /* It would take groups whose kernels have outlasted a try to park them. */
+    HGD_SUPPLY_SHORT,
+};
+enum hgd_supply hgd_victims_supply(const struct hgd_need *need);
+/* Tries again to park those that resist, and leaves the others alone. */
+void hgd_victims_press(const struct hgd_need *need, void (*parked)(struct hgd_client *client));
 /* Parks them and starts their copies, as far as is needed and possible. */
 void hgd_victims_evict(const struct hgd_need *need, void (*parked)(struct hgd_client *client));
 /* Starts to copy out up to that much of a parked group's memory on those devices. */

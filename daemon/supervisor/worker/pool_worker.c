@@ -87,6 +87,13 @@ static void displace(struct hgd_worker_process *idle)
     hgd_worker_process_kill(idle);
 }
 
+bool hgd_pool_workers_end_idlest(void)
+{
+    struct hgd_worker_process *idlest = find_idle(NULL);
+    displace(idlest);
+    return idlest;
+}
+
 /* For a tenant that is at its limit: the worker that can give up its place, or NULL. */
 static struct hgd_worker_process *find_surplus(const struct hgd_tenant *payer)
 {

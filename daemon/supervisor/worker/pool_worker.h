@@ -24,3 +24,5 @@ void hgd_pool_workers_sweep_soon(void);
 /* For any worker, at those steps of its end. */
 void hgd_pool_worker_note_loss(struct hgd_worker_process *worker);
 void hgd_pool_worker_note_exit(struct hgd_worker_process *worker);
+/* Ends the one that has had no client for longest. False if all have clients. */
+bool hgd_pool_workers_end_idlest(void);

@@ -1,16 +1,19 @@
 /* More programs than the device has memory for. Sizes are parts of what is free at the start, so on
  * a GPU these run sooner beside a process that holds most of its memory. */
 #include "tests/rig/calls.h"
+#include "tests/rig/tenants.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define N_PROGRAMS 4
 
-extern const char swap_advance[], swap_end_round[];
+extern const char swap_advance[], swap_end_round[], swap_wait_for[];
 const void *swap_n_wrong(void);
 
 /* Each program is a child that does what it is told. */
@@ -265,6 +268,136 @@ START_TEST(with_swap_off_no_one_goes_out)
 }
 END_TEST
 
+static void allocate_on_cue(void)
+{
+    ck_hip(hipMemGetInfo(&(size_t){ 0 }, NULL));
+    self->stops = true;
+    while (!programs[N_PROGRAMS].stops)
+        sched_yield();
+    ck_hip(hipMalloc((void **)&words, n_device_bytes / 100 * 60));
+}
+
+START_TEST(first_allocations_at_one_moment_all_succeed)
+{
+    START("--swap", "256G");
+    for (size_t i = 0; i < 3; i++) {
+        begin_order(&programs[i], allocate_on_cue);
+        ck_eventually(programs[i].stops);
+    }
+    programs[N_PROGRAMS].stops = true;
+    for (size_t i = 0; i < 3; i++)
+        await_order(&programs[i]);
+    finish();
+}
+END_TEST
+
+/* It counts as a round once it runs. */
+static void run_long_kernel(void)
+{
+    const dim3 one = { 1, 1, 1 };
+    _Atomic int *flag;
+    ck_hip(hipHostMalloc((void **)&flag, sizeof *flag, 0));
+    *flag = 0;
+    ck_hip(hipLaunchKernel(swap_wait_for, one, one, (void *[]){ (void *)&flag }, 0, stream));
+    ck_eventually(*flag == 1);
+    self->n_rounds++;
+    ck_eventually(self->stops);
+    *flag = 2;
+    ck_hip(hipStreamSynchronize(stream));
+}
+
+static void begin_long_kernel(struct program *program)
+{
+    unsigned n_rounds = program->n_rounds;
+    begin_order(program, run_long_kernel);
+    ck_eventually(program->n_rounds > n_rounds);
+}
+
+START_TEST(waiting_for_a_long_kernel_holds_up_no_third_program)
+{
+    START("--swap", "64G");
+    ck_hip(launch(&programs[0], 60));
+    ck_hip(launch(&programs[1], 55));
+    ck_hip(launch(&programs[2], 2));
+    begin_long_kernel(&programs[1]);
+    begin_order(&programs[0], run_round);
+    for (int i = 0; i < 10; i++) {
+        usleep(150 * 1000); /* Long enough to count as idle, and in all for a turn to end. */
+        tell(&programs[2], run_round);
+    }
+    ck_assert(programs[0].order && programs[1].order);
+    programs[1].stops = true;
+    await_order(&programs[1]);
+    await_order(&programs[0]);
+    finish();
+}
+END_TEST
+
+static void kill_program(struct program *program)
+{
+    kill(program->pid, SIGKILL);
+    waitpid(program->pid, NULL, 0);
+    program->pid = 0;
+}
+
+START_TEST(the_memory_of_a_program_that_is_ending_is_waited_for)
+{
+    START("--swap", "64G");
+    ck_hip(launch(&programs[0], 60));
+    tell(&programs[1], measure);
+    begin_long_kernel(&programs[0]);
+    kill_program(&programs[0]);
+    ck_hip(launch(&programs[1], 60));
+    finish();
+}
+END_TEST
+
+static void allocate_more(void)
+{
+    self->err = hipMalloc(&(void *){ NULL }, n_device_bytes / 10);
+}
+
+START_TEST(those_that_are_out_come_back_after_the_limit_is_lowered)
+{
+    START("--config", rig_settings("[daemon]\nswap = 64G\n"));
+    ck_hip(launch(&programs[0], 60));
+    ck_hip(launch(&programs[1], 50));
+    int64_t n_out = rig_number(NULL, 0, "swap_bytes");
+    rig_settings("[daemon]\nswap = 0\n");
+    ck_has(rig_reload(), "in force");
+    for (size_t i = 0; i < 4; i++) {
+        tell(&programs[i % 2], run_round);
+        ck_assert_int_le(rig_number(NULL, 0, "swap_bytes"), n_out + (int64_t)n_device_bytes / 16);
+    }
+    tell(&programs[0], allocate_more);
+    ck_hip_eq(programs[0].err, hipErrorOutOfMemory);
+    finish();
+}
+END_TEST
+
+/* Only the descriptor keeps the memory. */
+static void export_and_release(void)
+{
+    const hipMemAllocationProp props = { .type = hipMemAllocationTypePinned,
+                                         .requestedHandleType = hipMemHandleTypePosixFileDescriptor,
+                                         .location.type = hipMemLocationTypeDevice };
+    hipMemGenericAllocationHandle_t handle;
+    ck_hip(hipMemCreate(&handle, programs[0].n_bytes, &props, 0));
+    ck_hip(hipMemExportToShareableHandle(&(int){ 0 }, handle, props.requestedHandleType, 0));
+    ck_hip(hipMemRelease(handle));
+}
+
+START_TEST(memory_that_only_a_descriptor_keeps_goes_out_too)
+{
+    START("--swap", "64G");
+    ck_hip(launch(&programs[0], 60));
+    tell(&programs[1], export_and_release);
+    ck_assert_int_gt(swapped(&programs[0]), 0);
+    tell(&programs[0], run_round);
+    finish();
+}
+END_TEST
+
 static pid_t worker;
 
 /* Of that worker, which runs as nobody if the daemon is root's. */
@@ -323,6 +456,30 @@ START_TEST(those_who_share_memory_come_and_go_together)
 
     /* With what it has opened, it would not fit. */
     ck_hip_eq(launch(&programs[1], 60), hipErrorOutOfMemory);
+    finish();
+}
+END_TEST
+
+static void try_to_open(void)
+{
+    ck_hip(hipMemGetInfo(&(size_t){ 0 }, NULL));
+    self->stops = true;
+    self->err =
+        hipIpcOpenMemHandle((void **)&words, programs[0].handle, hipIpcMemLazyEnablePeerAccess);
+}
+
+START_TEST(opening_a_suspended_programs_memory_fails_once_that_has_ended)
+{
+    START("--swap", "64G");
+    ck_hip(launch(&programs[0], 30));
+    tell(&programs[0], share);
+    ck_assert_int_eq(command("suspend", &programs[0], NULL), 0);
+    begin_order(&programs[1], try_to_open);
+    ck_eventually(programs[1].stops);
+    usleep(200 * 1000);
+    kill_program(&programs[0]);
+    await_order(&programs[1]);
+    ck_hip_eq(programs[1].err, hipErrorInvalidValue);
     finish();
 }
 END_TEST
@@ -430,6 +587,12 @@ END_TEST
 RIG_UNIT_MAIN(the_longest_idle_goes_out_as_far_as_needed_and_comes_back_whole,
               busy_programs_take_turns_and_priority_shuts_no_one_out,
               what_the_host_has_no_room_for_is_refused, with_swap_off_no_one_goes_out,
+              first_allocations_at_one_moment_all_succeed,
+              waiting_for_a_long_kernel_holds_up_no_third_program,
+              the_memory_of_a_program_that_is_ending_is_waited_for,
+              those_that_are_out_come_back_after_the_limit_is_lowered,
+              memory_that_only_a_descriptor_keeps_goes_out_too,
+              opening_a_suspended_programs_memory_fails_once_that_has_ended,
               a_failed_copy_refuses_the_newcomer_and_loses_nothing,
               those_who_share_memory_come_and_go_together,
               a_suspended_program_waits_and_outlives_every_worker,

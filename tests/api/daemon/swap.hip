@@ -20,6 +20,12 @@ extern "C" __global__ void swap_end_round(unsigned *round)
     ++*round;
 }
 
+extern "C" __global__ void swap_wait_for(volatile int *flag)
+{
+    for (*flag = 1; *flag == 1;) {
+    }
+}
+
 extern "C" const void *swap_n_wrong()
 {
     return &n_wrong;
