@@ -119,8 +119,8 @@ START_TEST(bad_arguments_are_named)
     assert_refused(2, "'shar'");
     BENCH("--json");
     assert_refused(2, "say what to measure");
-    BENCH("sharing", "--clients", "1001");
-    assert_refused(2, "'1001'");
+    BENCH("sharing", "--clients", "5001");
+    assert_refused(2, "'5001'");
     BENCH("sharing", "--trials", "1.5");
     assert_refused(2, "'1.5'");
     BENCH("sharing", "--seconds", "nan");
