@@ -101,13 +101,30 @@ static bool axis_fits_amd(const struct hgd_kernel_op *kernel, int axis,
            (axis == 0 || props->major < 12 || kernel->grid[axis] <= UINT16_MAX + 1U);
 }
 
+static bool is_amd_device(const hipDeviceProp_t *props)
+{
+    return strncmp(props->gcnArchName, "gfx", 3) == 0;
+}
+
+int hgd_kernel_op_long_axis(const struct hgd_kernel_op *kernel, const hipDeviceProp_t *props)
+{
+    for (int axis = 1; axis < 3; axis++)
+        if (kernel->grid[axis] > (uint32_t)props->maxGridSize[axis] && !is_amd_device(props))
+            return axis;
+    return 0;
+}
+
 hipError_t hgd_kernel_op_fits(const struct hgd_kernel_op *kernel, const hipDeviceProp_t *props)
 {
-    bool is_amd = strncmp(props->gcnArchName, "gfx", 3) == 0;
+    bool is_amd = is_amd_device(props);
+    int long_axis = hgd_kernel_op_long_axis(kernel, props);
+    int max_blocks[] = { props->maxGridSize[long_axis], props->maxGridSize[1],
+                         props->maxGridSize[2] };
+    max_blocks[long_axis] = props->maxGridSize[0];
     for (int axis = 0; axis < 3; axis++)
         if (kernel->block[axis] > (uint32_t)props->maxThreadsDim[axis] ||
             (is_amd ? !axis_fits_amd(kernel, axis, props)
-                    : kernel->grid[axis] > (uint32_t)props->maxGridSize[axis]))
+                    : kernel->grid[axis] > (uint32_t)max_blocks[axis]))
             return hipErrorInvalidConfiguration;
     if ((uint64_t)kernel->block[0] * kernel->block[1] * kernel->block[2] >
         (uint64_t)props->maxThreadsPerBlock)

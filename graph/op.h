@@ -154,6 +154,9 @@ static inline bool hgd_op_computes(const struct hgd_op *op)
 
 /* The checks that need nothing but the operation itself. */
 hipError_t hgd_op_check(const struct hgd_op *op);
+/* Off AMD's GPUs, y or z if that is longer than the device's, so that it has to take x's place.
+ * Otherwise 0. */
+int hgd_kernel_op_long_axis(const struct hgd_kernel_op *kernel, const hipDeviceProp_t *props);
 /* Whether a device with these properties can launch this shape. */
 hipError_t hgd_kernel_op_fits(const struct hgd_kernel_op *kernel, const hipDeviceProp_t *props);
 

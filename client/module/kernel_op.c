@@ -107,6 +107,8 @@ hipError_t hgd_kernel_op_from_params(const hipKernelNodeParams *params, const st
     err = hgd_op_check(out) ?: hgd_kernel_op_fits(&out->kernel, &gpu->props);
     if (err)
         return err;
+    if (!info->exchanges_axes && hgd_kernel_op_long_axis(&out->kernel, &gpu->props))
+        return hipErrorInvalidConfiguration;
     if (info->max_threads && n_threads_of(&out->kernel) > info->max_threads)
         return hipErrorLaunchFailure;
 

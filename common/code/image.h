@@ -53,7 +53,8 @@ struct hgd_kernel_info {
     uint32_t max_threads; /* From __launch_bounds__; 0 if the code sets none. */
     /* NVIDIA only: its static shared memory, where each launch has to add that to the dynamic. */
     uint32_t n_moved_shared_bytes;
-    bool uses_heap; /* AMD only: it calls malloc, on a heap that the driver places. */
+    bool exchanges_axes; /* Not AMD's: its y or z may be as long as x (common/code/manifest.h). */
+    bool uses_heap;      /* AMD only: it calls malloc, on a heap that the driver places. */
     /* AMD only, in the order of their arguments. */
     enum hgd_host_buffer host_buffers[HGD_HOST_BUFFER_COUNT];
     uint32_t n_host_buffers;

@@ -277,6 +277,8 @@ hipError_t hgd_manifest_read(const char *text, size_t n_bytes, struct hgd_image 
         hgd_image_fini(&reader.found);
         return err;
     }
+    for (size_t i = 0; i < reader.found.n_kernels; i++)
+        reader.found.kernels[i].exchanges_axes = version >= 2;
     image->kernels = reader.found.kernels;
     image->n_kernels = reader.found.n_kernels;
     image->segment = reader.found.segment;

@@ -15,7 +15,11 @@
  * `uses` follows a kernel whose last argument is the hidden one. Code of version 1 has no segment,
  * and the driver places its state: it says `// variables`, and perhaps then `// only prints`.
  *
- * The version also covers how the CPU back end calls x86-64 code. No shared state. */
+ * The version also covers how the CPU back end calls x86-64 code, and how PTX is launched. NVIDIA's
+ * grids are short in y and z, so a longer axis is exchanged with x. From version 2 on, a kernel
+ * finds its number, or 0, in the two lowest bits of its dynamic shared memory's size.
+ *
+ * No shared state. */
 #pragma once
 
 #include "common/code/image.h"

@@ -10,10 +10,11 @@
 
 static struct hgd_cuda_kernel kernel_of(const struct hgd_kernel_op *kernel, void **args)
 {
+    struct hgd_gpu_launch_shape shape = hgd_gpu_launch_shape(kernel);
     struct hgd_cuda_kernel params = { .function = kernel->code->handle,
-                                      .n_shared_bytes = hgd_gpu_shared_bytes(kernel),
+                                      .n_shared_bytes = shape.n_shared_bytes,
                                       .args = args };
-    memcpy(params.grid, kernel->grid, sizeof params.grid);
+    memcpy(params.grid, shape.grid, sizeof params.grid);
     memcpy(params.block, kernel->block, sizeof params.block);
     return params;
 }

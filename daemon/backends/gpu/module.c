@@ -93,6 +93,7 @@ hipError_t hgd_gpu_function_get(struct hgd_backend_device *dev, struct hgd_modul
         code = code ?: read_info(function->handle, &function->info);
         if (code)
             return hgd_driver_failed(code, "find a kernel");
+        function->info.max_dynamic_shared_bytes &= ~3U; /* As hgd_gpu_launch_shape rounds. */
         function->info.n_static_shared_bytes += kernel->n_moved_shared_bytes;
         function->info.max_dynamic_shared_bytes -=
             HGD_MIN(kernel->n_moved_shared_bytes, function->info.max_dynamic_shared_bytes);

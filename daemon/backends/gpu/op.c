@@ -17,10 +17,19 @@ void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS])
         args[kernel->n_args + i] = &op->kernel.hostcall_server->buffers[kernel->host_buffers[i]];
 }
 
-uint32_t hgd_gpu_shared_bytes(const struct hgd_kernel_op *kernel)
+struct hgd_gpu_launch_shape hgd_gpu_launch_shape(const struct hgd_kernel_op *kernel)
 {
+    const uint32_t *grid = kernel->grid;
+    struct hgd_gpu_launch_shape shape = { { grid[0], grid[1], grid[2] }, kernel->n_shared_bytes };
     const struct hgd_kernel_info *info = kernel->code->kernel; /* A completion kernel has none. */
-    return kernel->n_shared_bytes + (info ? info->n_moved_shared_bytes : 0);
+    if (!info || !info->exchanges_axes)
+        return shape;
+    uint32_t axis = grid[1] > UINT16_MAX ? 1 : grid[2] > UINT16_MAX ? 2 : 0;
+    shape.grid[0] = grid[axis];
+    shape.grid[axis] = grid[0];
+    shape.n_shared_bytes =
+        (uint32_t)hgd_align_up(shape.n_shared_bytes + info->n_moved_shared_bytes, 4) + axis;
+    return shape;
 }
 
 hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op)
@@ -28,16 +37,17 @@ hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op)
     void *args[HGD_GPU_MAX_ARGS];
     hgd_gpu_spread_args(op, args);
     const struct hgd_kernel_op *kernel = &op->kernel;
-    const uint32_t *grid = kernel->grid, *block = kernel->block;
+    struct hgd_gpu_launch_shape shape = hgd_gpu_launch_shape(kernel);
+    const uint32_t *grid = shape.grid, *block = kernel->block;
     if (kernel->trim[0] || kernel->trim[1] || kernel->trim[2])
         return hipErrorNotSupported;
     if (kernel->cooperative)
-        return hgd_driver.hipModuleLaunchCooperativeKernel(
-            kernel->code->handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-            hgd_gpu_shared_bytes(kernel), stream, args);
+        return hgd_driver.hipModuleLaunchCooperativeKernel(kernel->code->handle, grid[0], grid[1],
+                                                           grid[2], block[0], block[1], block[2],
+                                                           shape.n_shared_bytes, stream, args);
     return hgd_driver.hipModuleLaunchKernel(kernel->code->handle, grid[0], grid[1], grid[2],
-                                            block[0], block[1], block[2],
-                                            hgd_gpu_shared_bytes(kernel), stream, args, NULL);
+                                            block[0], block[1], block[2], shape.n_shared_bytes,
+                                            stream, args, NULL);
 }
 
 hipError_t hgd_gpu_fill_row(hipStream_t stream, const struct hgd_fill_op *fill)

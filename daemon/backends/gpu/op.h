@@ -24,5 +24,8 @@ hipError_t hgd_gpu_kernel_launch(hipStream_t stream, const struct hgd_op *op);
 hipError_t hgd_gpu_fill_row(hipStream_t stream, const struct hgd_fill_op *fill);
 /* If `op` is a kernel, points `args` at its arguments. */
 void hgd_gpu_spread_args(const struct hgd_op *op, void *args[HGD_GPU_MAX_ARGS]);
-/* The dynamic shared memory that the driver is asked for. */
-uint32_t hgd_gpu_shared_bytes(const struct hgd_kernel_op *kernel);
+/* What the driver is asked for. */
+struct hgd_gpu_launch_shape {
+    uint32_t grid[3], n_shared_bytes;
+};
+struct hgd_gpu_launch_shape hgd_gpu_launch_shape(const struct hgd_kernel_op *kernel);

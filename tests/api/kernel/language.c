@@ -6,7 +6,7 @@ RIG_HIP_TEST(functions_that_are_not_inlined_know_their_thread)
 RIG_HIP_TEST(shared_memory_and_barriers_work)
 RIG_HIP_TEST(warp_functions_work)
 RIG_HIP_TEST(lanes_that_diverge_come_together_again)
-RIG_HIP_TEST(volatile_shared_memory_moves_in_step)
+RIG_HIP_TEST(volatile_memory_moves_in_step)
 RIG_HIP_TEST(plain_shared_memory_moves_in_step)
 RIG_HIP_TEST(a_thread_can_wait_for_a_later_one)
 RIG_HIP_TEST(atomics_lose_no_update)
@@ -17,12 +17,17 @@ RIG_HIP_TEST(impossible_division_is_no_fault)
 RIG_HIP_TEST(a_shift_takes_its_count_modulo_the_width)
 RIG_HIP_TEST(loops_that_count_down_run_as_often_as_they_should)
 RIG_HIP_TEST(launch_bounds_limit_the_block)
+RIG_HIP_TEST(conversions_to_integers_saturate)
+RIG_HIP_TEST(any_one_axis_of_a_grid_may_be_long)
+RIG_HIP_TEST(loops_of_one_wavefront_run_as_often_as_they_should)
 
 RIG_MAIN(arguments_of_every_shape_arrive, functions_that_are_not_inlined_know_their_thread,
          shared_memory_and_barriers_work, warp_functions_work,
-         lanes_that_diverge_come_together_again, volatile_shared_memory_moves_in_step,
+         lanes_that_diverge_come_together_again, volatile_memory_moves_in_step,
          plain_shared_memory_moves_in_step, a_thread_can_wait_for_a_later_one,
          atomics_lose_no_update, groups_within_a_block_work, a_cooperative_grid_synchronises,
          variables_are_shared_with_the_host, impossible_division_is_no_fault,
          a_shift_takes_its_count_modulo_the_width,
-         loops_that_count_down_run_as_often_as_they_should, launch_bounds_limit_the_block)
+         loops_that_count_down_run_as_often_as_they_should, launch_bounds_limit_the_block,
+         conversions_to_integers_saturate, any_one_axis_of_a_grid_may_be_long,
+         loops_of_one_wavefront_run_as_often_as_they_should)

@@ -245,8 +245,37 @@ __global__ void reduce_in_step(int *sum)
         *sum = values[0];
 }
 
-HIP_TEST(volatile_shared_memory_moves_in_step)
+__device__ void scan_from(volatile int *values, unsigned stride)
 {
+    if (stride >= 32)
+        return;
+    int earlier = threadIdx.x >= stride ? values[threadIdx.x - stride] : 0;
+    values[threadIdx.x] += earlier;
+    scan_from(values, 2 * stride);
+}
+
+__device__ void (*scan_pointer)(volatile int *, unsigned) = scan_from;
+
+__global__ void check_volatile(int *failed_line, int *in_global)
+{
+    __shared__ int in_shared[33];
+    for (volatile int *values : { in_global, +in_shared }) {
+        values[threadIdx.x] = 1;
+        __syncthreads();
+        scan_pointer(values, 1);
+        __syncthreads();
+        EXPECT(values[threadIdx.x] == int(threadIdx.x + 1));
+        __syncthreads();
+        for (unsigned i = 0; i < blockDim.x / 16; i++)
+            values[threadIdx.x + i] = int(i);
+        __syncthreads();
+        EXPECT(values[threadIdx.x + 1] == 1);
+    }
+}
+
+HIP_TEST(volatile_memory_moves_in_step)
+{
+    run_checks(check_volatile, 1, 32, static_cast<int *>(OnDevice<int>(33)));
     OnDevice<int> sum(1);
     reduce_in_step<<<1, 64>>>(sum);
     ck_assert_int_eq(sum.fetch()[0], 63 * 64 / 2);
@@ -317,6 +346,20 @@ __global__ void check_two_sizes(int *failed_line)
         EXPECT(wide[threadIdx.x] == (77ULL << 32 | 77));
 }
 
+// Running the threads in rising order would do for the first array, but not for the second.
+__global__ void check_two_arrays(int *failed_line)
+{
+    __shared__ int down[33], up[33];
+    int me = int(threadIdx.x);
+    down[me] = up[me] = me;
+    __syncthreads();
+    int above = down[me + 1], own = up[me];
+    down[me] = above;
+    up[me + 1] = own;
+    __syncthreads();
+    EXPECT(up[me + 1] == me && (me == 0 || down[31 - me] == 32 - me));
+}
+
 __global__ void check_waiting_lanes(int *failed_line, int *flag)
 {
     __shared__ int cells[2];
@@ -335,6 +378,7 @@ HIP_TEST(plain_shared_memory_moves_in_step)
     OnDevice<int> failed_line(1), flag(1);
     check_plain_shared<<<2, 128, 129 * sizeof(long)>>>(failed_line);
     check_rows_in_step<<<1, dim3(8, 4)>>>(failed_line);
+    check_two_arrays<<<1, 32>>>(failed_line);
     check_two_sizes<<<1, 32, 32 * sizeof(unsigned)>>>(failed_line);
     ck_assert_int_eq(failed_line.fetch()[0], 0);
     run_checks(check_waiting_lanes, 1, 32, static_cast<int *>(flag));
@@ -501,4 +545,76 @@ HIP_TEST(launch_bounds_limit_the_block)
     bounded<32><<<1, 65>>>();
     ck_assert_int_ne(hipGetLastError(), hipSuccess);
     ck_ok(hipDeviceSynchronize());
+}
+
+__global__ void check_conversions(int *failed_line, float large, double negative, float nan)
+{
+    EXPECT(int(large) == INT_MAX && int(-large) == INT_MIN && __float2int_rn(large) == INT_MAX);
+    EXPECT(unsigned(2 * large) == UINT_MAX && unsigned(negative) == 0 && int(negative) == -5);
+    EXPECT(int(nan) == 0 && unsigned(nan) == 0);
+}
+
+HIP_TEST(conversions_to_integers_saturate)
+{
+    run_checks(check_conversions, 1, 32, 3e9F, -5.5, NAN);
+}
+
+__global__ void number_blocks(int *failed_line, unsigned *numbers, dim3 grid)
+{
+    extern __shared__ char last[];
+    EXPECT(gridDim.x == grid.x && gridDim.y == grid.y && gridDim.z == grid.z);
+    last[2] = 1;
+    numbers[(blockIdx.z * grid.y + blockIdx.y) * grid.x + blockIdx.x] +=
+        blockIdx.x + 3 * blockIdx.y + 5 * blockIdx.z + last[2];
+}
+
+// Once on a stream, and once in a graph.
+HIP_TEST(any_one_axis_of_a_grid_may_be_long)
+{
+    for (dim3 grid : { dim3(70001, 3, 2), dim3(3, 70001, 2), dim3(3, 2, 70001), dim3(3, 65536) }) {
+        OnDevice<int> failed_line(1);
+        OnDevice<unsigned> numbers(size_t{ grid.x } * grid.y * grid.z);
+        number_blocks<<<grid, 1, 3>>>(failed_line, numbers, grid);
+        hipGraph_t graph;
+        hipGraphExec_t exec;
+        ck_ok(hipDeviceSynchronize());
+        ck_ok(hipStreamBeginCapture(hipStreamPerThread, hipStreamCaptureModeGlobal));
+        number_blocks<<<grid, 1, 3, hipStreamPerThread>>>(failed_line, numbers, grid);
+        ck_ok(hipStreamEndCapture(hipStreamPerThread, &graph));
+        ck_ok(hipGraphInstantiateWithFlags(&exec, graph, 0));
+        ck_ok(hipGraphLaunch(exec, nullptr));
+        ck_assert_int_eq(failed_line.fetch()[0], 0);
+        size_t i = 0, n_wrong = 0;
+        for (unsigned number : numbers.fetch()) {
+            n_wrong += number !=
+                       2 * (i % grid.x + 3 * (i / grid.x % grid.y) + 5 * (i / grid.x / grid.y) + 1);
+            i++;
+        }
+        ck_assert_uint_eq(n_wrong, 0);
+        ck_ok(hipGraphExecDestroy(exec));
+        ck_ok(hipGraphDestroy(graph));
+    }
+}
+
+// NVIDIA's code has this loop unrolled, and once for each side of `second`.
+__global__ __launch_bounds__(32) void sum_rows(int *sums, const int *first, const int *second)
+{
+    int sum = 0;
+    for (unsigned i = threadIdx.x / 16; i < blockIdx.x; i += 2) {
+        sum += threadIdx.x % 2 ? first[i] : 2 * first[i];
+        if (second)
+            sum += second[i];
+    }
+    atomicAdd(&sums[blockIdx.x], sum + __shfl_xor(sum, 1));
+}
+
+HIP_TEST(loops_of_one_wavefront_run_as_often_as_they_should)
+{
+    constexpr int n = 20;
+    OnDevice<int> ones(std::vector<int>(n, 1)), sums(n);
+    sum_rows<<<n, 32>>>(sums, ones, nullptr);
+    sum_rows<<<n, 32>>>(sums, ones, ones);
+    std::vector<int> got = sums.fetch();
+    for (int i = 0; i < n; i++)
+        ck_assert_int_eq(got[i], (48 + 80) * i);
 }

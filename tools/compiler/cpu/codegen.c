@@ -136,6 +136,29 @@ static void guard_divisions(LLVMModuleRef module)
     }
 }
 
+/* A GPU gives the nearest integer for a number that is out of range, and 0 for NaN. */
+static void saturate_conversions(LLVMModuleRef module)
+{
+    HGD_EACH_FUNCTION(function, module) {
+        HGD_EACH_INSTRUCTION(conversion, function) {
+            LLVMOpcode opcode = LLVMGetInstructionOpcode(conversion);
+            if (opcode != LLVMFPToSI && opcode != LLVMFPToUI)
+                continue;
+            LLVMValueRef number = LLVMGetOperand(conversion, 0);
+            LLVMTypeRef types[] = { LLVMTypeOf(conversion), LLVMTypeOf(number) };
+            bool is_vector = LLVMGetTypeKind(types[0]) == LLVMVectorTypeKind;
+            if (LLVMGetIntTypeWidth(is_vector ? LLVMGetElementType(types[0]) : types[0]) < 32)
+                continue;
+            const char *name = opcode == LLVMFPToSI ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
+            LLVMValueRef callee = LLVMGetIntrinsicDeclaration(
+                module, LLVMLookupIntrinsicID(name, strlen(name)), types, 2);
+            hgd_ir_replace(conversion,
+                           LLVMBuildCall2(hgd_ir_before(conversion), LLVMGlobalGetValueType(callee),
+                                          callee, &number, 1, ""));
+        }
+    }
+}
+
 /* The library's calls through pointers go to the back end's services. */
 static void link_library(LLVMModuleRef module)
 {
@@ -205,6 +228,7 @@ struct hgd_target hgd_cpu_optimise(const struct hgd_portable *portable, const ch
     LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
 
     guard_divisions(module);
+    saturate_conversions(module);
     hgd_yield_points_add(module);
     place_shared(module);
     struct hgd_list called_later = link_with_later_calls(module);

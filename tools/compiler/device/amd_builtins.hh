@@ -9,11 +9,11 @@
 /* Nothing defines these, so a kernel that reaches one is refused by its name. */
 __HIPGRAPH_API unsigned __builtin_amdgcn_groupstaticsize(void);
 __HIPGRAPH_API int __builtin_amdgcn_dpp_across_rows(void);
+__HIPGRAPH_API int __builtin_amdgcn_ds_swizzle_rotate_or_fft(void);
 
 #define __builtin_amdgcn_readfirstlane __hipgraph_first_lane
 #define __builtin_amdgcn_ds_bpermute __hipgraph_pull
 #define __builtin_amdgcn_ds_permute __hipgraph_push
-#define __builtin_amdgcn_ds_swizzle __hipgraph_swizzle
 #define __builtin_amdgcn_ballot_w32(vote) __hipgraph_ballot(0, vote)
 #define __builtin_amdgcn_read_exec() __builtin_amdgcn_ballot_w64(true)
 #define __builtin_amdgcn_read_exec_lo() __builtin_amdgcn_ballot_w32(true)
@@ -45,6 +45,12 @@ __HIPGRAPH_INLINE unsigned __builtin_amdgcn_mbcnt_hi(unsigned, unsigned base)
     return base;
 }
 
+__HIPGRAPH_INLINE int __builtin_amdgcn_ds_swizzle(int value, int pattern)
+{
+    return (pattern & 0xc000) == 0xc000 ? __builtin_amdgcn_ds_swizzle_rotate_or_fft()
+                                        : __hipgraph_swizzle(value, pattern);
+}
+
 /* RDNA has none of the controls that shift a whole wavefront, or broadcast to the next row. */
 __HIPGRAPH_INLINE int __builtin_amdgcn_update_dpp(int old, int value, int control, int rows,
                                                   int banks, bool fills_with_zero)
@@ -68,8 +74,20 @@ __HIPGRAPH_INLINE int __builtin_amdgcn_mov_dpp(int value, int control, int rows,
                                                                    : __HIPGRAPH_WARP)
 /* Libraries wait for their stores so that other blocks see those before a later one. */
 #define __builtin_amdgcn_s_waitcnt(counts) __hipgraph_order(__ATOMIC_ACQ_REL, __HIPGRAPH_DEVICE)
-#define __builtin_amdgcn_atomic_inc32(at, limit, order, scope) __hipgraph_increment(at, limit)
-#define __builtin_amdgcn_atomic_dec32(at, limit, order, scope) __hipgraph_decrement(at, limit)
+#define __builtin_amdgcn_atomic_inc32(at, limit, order, scope)                                     \
+    __hipgraph_in_order(__hipgraph_increment, at, limit, order)
+#define __builtin_amdgcn_atomic_dec32(at, limit, order, scope)                                     \
+    __hipgraph_in_order(__hipgraph_decrement, at, limit, order)
+__HIPGRAPH_INLINE unsigned __hipgraph_in_order(unsigned (*change)(volatile unsigned *, unsigned),
+                                               volatile unsigned *at, unsigned limit, int order)
+{
+    if (order != __ATOMIC_RELAXED)
+        __hipgraph_order(order, __HIPGRAPH_SYSTEM);
+    unsigned before = change(at, limit);
+    if (order != __ATOMIC_RELAXED)
+        __hipgraph_order(order, __HIPGRAPH_SYSTEM);
+    return before;
+}
 #define __builtin_amdgcn_is_shared __hipgraph_is_shared
 
 #define __builtin_amdgcn_s_memtime __hipgraph_cycles

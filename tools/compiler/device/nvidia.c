@@ -2,17 +2,31 @@
 #include "tools/compiler/device/library.h"
 
 #define BY_AXIS(name)                                                                              \
-    (unsigned)(axis == 0   ? __nvvm_read_ptx_sreg_##name##_x()                                     \
-               : axis == 1 ? __nvvm_read_ptx_sreg_##name##_y()                                     \
-                           : __nvvm_read_ptx_sreg_##name##_z())
+    pick(axis, __nvvm_read_ptx_sreg_##name##_x(), __nvvm_read_ptx_sreg_##name##_y(),               \
+         __nvvm_read_ptx_sreg_##name##_z())
+
+static unsigned pick(unsigned axis, int x, int y, int z)
+{
+    return (unsigned)(axis == 0 ? x : axis == 1 ? y : z);
+}
 
 size_t __ockl_get_local_id(unsigned axis)
 {
     return BY_AXIS(tid);
 }
 
+/* The hardware's axis that stands for this one (common/code/manifest.h). */
+static unsigned grid_axis(unsigned axis)
+{
+    unsigned n_shared_bytes;
+    __asm__("mov.u32 %0, %%dynamic_smem_size;" : "=r"(n_shared_bytes));
+    unsigned exchanged = n_shared_bytes % 4;
+    return axis == 0 ? exchanged : axis == exchanged ? 0 : axis;
+}
+
 size_t __ockl_get_group_id(unsigned axis)
 {
+    axis = grid_axis(axis);
     return BY_AXIS(ctaid);
 }
 
@@ -23,6 +37,7 @@ size_t __ockl_get_local_size(unsigned axis)
 
 size_t __ockl_get_num_groups(unsigned axis)
 {
+    axis = grid_axis(axis);
     return BY_AXIS(nctaid);
 }
 

@@ -10,6 +10,7 @@
 
 #define MAX_OPERANDS 30
 #define MAX_ARGS 4
+#define MADE "hgd.assembly"
 
 enum action {
     LOAD,
@@ -131,7 +132,13 @@ static LLVMValueRef access_memory(const struct statement *statement, unsigned n_
         stored ? LLVMBuildStore(at, stored, address) : LLVMBuildLoad2(at, type, address, "");
     LLVMSetAlignment(access, n_bits / 8);
     LLVMSetVolatile(access, true);
+    hgd_ir_mark(access, MADE);
     return access;
+}
+
+bool hgd_amd_assembly_made(LLVMValueRef access)
+{
+    return hgd_ir_has_mark(access, MADE);
 }
 
 static void add_fence(const struct statement *statement, unsigned scope)
@@ -154,6 +161,9 @@ static bool run(struct statement *statement, const struct instruction *instructi
         if (instruction->action == CALL)
             inputs[i] = convert(statement, inputs[i], LLVMInt32Type(), false);
     }
+    /* An offset in shared memory, as AMD's GPUs have them, is no address here. */
+    if (instruction->action != CALL && n_bits_of(statement, LLVMTypeOf(inputs[!stores])) < 64)
+        return false;
     if (stores)
         return access_memory(statement, instruction->size, inputs[0], inputs[1]);
     statement->has_loaded |= instruction->action != CALL;
@@ -207,6 +217,20 @@ static void refuse(const struct statement *statement, const char *text)
                 NULL, 0);
 }
 
+/* What it says of memory holds on any target. */
+static void keep_clobber(LLVMValueRef call)
+{
+    static const char clobber[] = "~{memory}";
+    size_t n;
+    const char *text = LLVMGetInlineAsmConstraintString(LLVMGetCalledValue(call), &n);
+    if (!memmem(text, n, clobber, sizeof clobber - 1))
+        return;
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidType(), NULL, 0, false);
+    LLVMValueRef code =
+        LLVMGetInlineAsm(type, "", 0, clobber, sizeof clobber - 1, true, false, 0, false);
+    LLVMBuildCall2(hgd_ir_before(call), type, code, NULL, 0, "");
+}
+
 static void translate(LLVMValueRef call)
 {
     size_t n;
@@ -220,6 +244,7 @@ static void translate(LLVMValueRef call)
         refuse(&statement, "an operand in memory");
         return;
     }
+    keep_clobber(call);
     for (const char *line; (line = strsep(&rest, "\n"));) {
         line += strspn(line, " \t");
         if (*line != ';' && !translate_line(&statement, line))

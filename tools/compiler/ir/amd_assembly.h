@@ -6,3 +6,5 @@
 #include "tools/compiler/ir/llvm_helpers.h"
 
 void hgd_amd_assembly_translate(LLVMModuleRef module);
+/* Whether this load or store was assembly. */
+bool hgd_amd_assembly_made(LLVMValueRef access);

@@ -120,6 +120,24 @@ void hgd_ir_run(LLVMModuleRef module, const char *passes, LLVMTargetMachineRef m
     LLVMDisposePassBuilderOptions(options);
 }
 
+/* LLVM's C API runs passes on a whole module, but they leave out what is not to be optimised. */
+void hgd_ir_run_on(const struct hgd_list *functions, LLVMModuleRef module, const char *passes)
+{
+    struct hgd_list others = { 0 };
+    unsigned skipped = hgd_ir_attribute("optnone");
+    HGD_EACH_FUNCTION(function, module) {
+        if (!LLVMIsDeclaration(function) && !hgd_list_has(functions, function) &&
+            !LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, skipped)) {
+            hgd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "optnone", 0);
+            hgd_list_add(&others, function);
+        }
+    }
+    hgd_ir_run(module, passes, NULL);
+    for (size_t i = 0; i < others.n; i++)
+        LLVMRemoveEnumAttributeAtIndex(others.items[i], LLVMAttributeFunctionIndex, skipped);
+    free(others.items);
+}
+
 struct hgd_blob hgd_ir_emit(LLVMModuleRef module, LLVMTargetMachineRef machine,
                             LLVMCodeGenFileType kind)
 {

@@ -41,6 +41,7 @@ void hgd_ir_link_library(LLVMModuleRef into, const char *path);
 LLVMTargetMachineRef hgd_ir_machine(const char *triple, const char *cpu, const char *features);
 /* `machine` may be NULL. */
 void hgd_ir_run(LLVMModuleRef module, const char *passes, LLVMTargetMachineRef machine);
+void hgd_ir_run_on(const struct hgd_list *functions, LLVMModuleRef module, const char *passes);
 struct hgd_blob hgd_ir_emit(LLVMModuleRef module, LLVMTargetMachineRef machine,
                             LLVMCodeGenFileType kind);
 

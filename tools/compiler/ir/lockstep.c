@@ -1,5 +1,6 @@
 #include "tools/compiler/ir/lockstep.h"
 
+#include "tools/compiler/ir/amd_assembly.h"
 #include "tools/compiler/ir/block_order.h"
 #include "tools/compiler/util/alloc.h"
 
@@ -12,14 +13,15 @@
 /* Of one variable, over some stretch of code. */
 struct accesses {
     bool reads;
-    /* NULL, the one instruction that writes, or their function if several do. */
+    /* NULL, the one instruction that writes, or their function if several do or it is volatile. */
     LLVMValueRef writer;
     /* A bit for each size of which a thread's own element is accessed; all, for any other access.
      * For the last, reading a higher thread's counts as reading its own. */
     uint64_t read_sizes, write_sizes, ahead_sizes;
 };
 
-/* One shared variable in one function. */
+/* One shared variable in one function. With no variable, all its volatile accesses that are not to
+ * its own locals. */
 struct subject {
     LLVMValueRef function, variable;
     /* Its address is stored, passed on or made a number, so it may come back from anywhere. */
@@ -54,7 +56,7 @@ static bool may_point_into(const struct subject *subject, LLVMValueRef value, st
     if (!is_pointer(value) || !hgd_list_add_once(seen, value))
         return false;
     if (!is_derived(value))
-        return value == subject->variable ||
+        return value == subject->variable || (!subject->variable && !LLVMIsAAllocaInst(value)) ||
                (subject->escapes && LLVMIsAInstruction(value) && !LLVMIsAAllocaInst(value));
     for (int i = 0; i < LLVMGetNumOperands(value); i++) {
         if (may_point_into(subject, LLVMGetOperand(value, (unsigned)i), seen))
@@ -166,6 +168,10 @@ static uint64_t own_size(const struct subject *subject, LLVMValueRef access,
 
 static struct accesses accesses_of(const struct subject *subject, LLVMValueRef instruction)
 {
+    bool is_volatile = (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
+                       LLVMGetVolatile(instruction) && !hgd_amd_assembly_made(instruction);
+    if (!subject->variable && !is_volatile)
+        return (struct accesses){ 0 };
     bool reads = false, writes = false;
     if (LLVMIsALoadInst(instruction)) {
         reads = may_reach(subject, instruction, 0);
@@ -180,7 +186,8 @@ static struct accesses accesses_of(const struct subject *subject, LLVMValueRef i
         for (unsigned i = 0; i < LLVMGetNumArgOperands(instruction) && !reads; i++)
             reads = writes = may_reach(subject, instruction, i);
     }
-    return (struct accesses){ reads, writes ? instruction : NULL,
+    LLVMValueRef writer = is_volatile ? subject->function : instruction;
+    return (struct accesses){ reads, writes ? writer : NULL,
                               reads ? own_size(subject, instruction, is_thread_index) : 0,
                               writes ? own_size(subject, instruction, is_thread_index) : 0,
                               reads ? own_size(subject, instruction, is_own_or_higher) : 0 };
@@ -206,12 +213,14 @@ static bool overlap(uint64_t sizes, uint64_t other_sizes)
     return sizes && other_sizes && __builtin_popcountll(sizes | other_sizes) > 1;
 }
 
-/* A loop that only writes, by one instruction, fills an array or counts. It needs no order. */
+/* A loop that only writes, by one instruction, fills an array or counts. It needs no order, and
+ * AMD's compiler keeps none either. */
 static bool conflict(struct accesses earlier, struct accesses later)
 {
+    bool is_one_write = earlier.writer == later.writer && LLVMIsAInstruction(later.writer);
     return overlap(earlier.write_sizes, later.read_sizes) ||
            overlap(earlier.read_sizes, later.write_sizes) ||
-           (earlier.writer != later.writer && overlap(earlier.write_sizes, later.write_sizes));
+           (!is_one_write && overlap(earlier.write_sizes, later.write_sizes));
 }
 
 static void add_meeting(LLVMValueRef instruction, struct accesses earlier, struct accesses own)
@@ -238,7 +247,8 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
         if (hgd_ir_is_call_of(instruction, HGD_BARRIER)) {
             since_barrier = since_meeting = (struct accesses){ 0 };
         } else if (hgd_ir_is_call_of(instruction, HGD_SYNC_WARP)) {
-            since_meeting = (struct accesses){ 0 };
+            if (!hgd_meeting_is_for_order(instruction))
+                since_meeting = (struct accesses){ 0 };
         } else if (adds_meetings && conflict(since_meeting, own)) {
             subject->has_meetings = true;
             if (subject->write_order && !since_meeting.reads && !own.reads) {
@@ -298,7 +308,7 @@ static bool order_accesses(LLVMValueRef function, LLVMValueRef variable, const c
         .function = function, .variable = variable, .is_linear = true, .write_order = write_order
     };
     HGD_EACH_INSTRUCTION(instruction, function) {
-        subject.escapes = subject.escapes || escapes_by(&subject, instruction);
+        subject.escapes = subject.escapes || (variable && escapes_by(&subject, instruction));
         if (hgd_ir_is_call_of(instruction, THREAD_INDEX) &&
             !is_zero(LLVMGetOperand(instruction, 0)))
             subject.is_linear = false;
@@ -354,6 +364,15 @@ static void inline_accesses(LLVMModuleRef module)
     free(functions.items);
 }
 
+static bool has_volatile_store(LLVMValueRef function)
+{
+    HGD_EACH_INSTRUCTION(instruction, function) {
+        if (LLVMIsAStoreInst(instruction) && LLVMGetVolatile(instruction))
+            return true;
+    }
+    return false;
+}
+
 struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
 {
     inline_accesses(module);
@@ -368,6 +387,10 @@ struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
                 hgd_list_add_once(&changed, users.items[i]);
         }
         free(users.items);
+    }
+    HGD_EACH_FUNCTION(function, module) {
+        if (has_volatile_store(function) && order_accesses(function, NULL, write_order))
+            hgd_list_add_once(&changed, function);
     }
     return changed;
 }

@@ -1,6 +1,7 @@
 /* The lanes of an AMD wavefront move in step, and libraries pass values between them through shared
  * memory with no barrier. On the CPU and NVIDIA's GPUs a lane may run ahead, so the lanes must meet
- * between any two accesses to a shared variable, one of them a write, that no barrier parts. */
+ * between any two accesses to a shared variable, one of them a write, that no barrier parts. So
+ * they must between a function's volatile accesses, to any memory. */
 #pragma once
 
 #include "tools/compiler/ir/llvm_helpers.h"

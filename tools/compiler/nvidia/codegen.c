@@ -5,6 +5,7 @@
 #include "tools/compiler/device/builtins.h"
 #include "tools/compiler/ir/rewrite.h"
 #include "tools/compiler/nvidia/large_shared.h"
+#include "tools/compiler/nvidia/narrow_kernels.h"
 #include "tools/compiler/nvidia/warp_mask.h"
 #include "tools/compiler/segment/segment_access.h"
 #include "tools/compiler/util/alloc.h"
@@ -182,6 +183,7 @@ struct hgd_target hgd_nvidia_optimise(const struct hgd_portable *portable, const
     hgd_warp_masks_inline(module);
     hgd_ir_run(module, "default<O3>", machine);
     hgd_portable_check(portable, module, "NVIDIA");
+    hgd_narrow_kernels_unroll(portable, module);
     hgd_warp_masks_finish(portable, module);
     return (struct hgd_target){ module, machine };
 }

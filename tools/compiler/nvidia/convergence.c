@@ -26,7 +26,7 @@ static bool argument_varies(LLVMValueRef argument)
            (has_attribute(function, index, "byval") && !has_attribute(function, index, "readonly"));
 }
 
-static bool varies(LLVMValueRef value)
+bool hgd_convergence_varies(LLVMValueRef value)
 {
     if (LLVMIsAInstruction(value))
         return LLVMGetMetadata(value, LLVMGetMDKindID(VARIES, strlen(VARIES)));
@@ -37,7 +37,7 @@ bool hgd_convergence_parts(const struct hgd_convergence *convergence, size_t blo
 {
     const struct hgd_flow_graph *graph = &convergence->graph;
     LLVMValueRef branch = graph->blocks[block].branch;
-    return LLVMGetNumSuccessors(branch) == 2 && varies(LLVMGetCondition(branch)) &&
+    return LLVMGetNumSuccessors(branch) == 2 && hgd_convergence_varies(LLVMGetCondition(branch)) &&
            convergence->blocks[hgd_flow_successor(graph, block, 0)].may_wait &&
            convergence->blocks[hgd_flow_successor(graph, block, 1)].may_wait;
 }
@@ -191,6 +191,9 @@ static bool is_source(LLVMValueRef instruction)
 {
     if (!LLVMIsACallInst(instruction))
         return LLVMIsAAllocaInst(instruction) || is_racing(instruction);
+    if (LLVMIsAInlineAsm(LLVMGetCalledValue(instruction)))
+        return !strstr(LLVMGetInlineAsmAsmString(LLVMGetCalledValue(instruction), &(size_t){ 0 }),
+                       "%dynamic_smem_size");
     if (!LLVMIsAIntrinsicInst(instruction))
         return true;
     const char *name = hgd_ir_name(LLVMGetCalledValue(instruction));
@@ -205,11 +208,11 @@ static bool mark_values(struct hgd_convergence *convergence)
         bool phis_vary = arrivals_vary(convergence, i);
         LLVMBasicBlockRef block = LLVMGetInstructionParent(convergence->graph.blocks[i].branch);
         HGD_EACH(LLVMValueRef, value, LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
-            if (LLVMTypeOf(value) == LLVMVoidType() || varies(value))
+            if (LLVMTypeOf(value) == LLVMVoidType() || hgd_convergence_varies(value))
                 continue;
             bool is_varying = LLVMIsAPHINode(value) ? phis_vary : is_source(value);
             for (int j = 0; j < LLVMGetNumOperands(value) && !is_varying; j++)
-                is_varying = varies(LLVMGetOperand(value, (unsigned)j));
+                is_varying = hgd_convergence_varies(LLVMGetOperand(value, (unsigned)j));
             if (is_varying)
                 hgd_ir_set_metadata(value, VARIES, LLVMMDNode(NULL, 0));
             changed |= is_varying;

@@ -31,3 +31,5 @@ bool hgd_convergence_init(struct hgd_convergence *convergence, LLVMValueRef func
 void hgd_convergence_fini(struct hgd_convergence *convergence);
 /* Whether the block's branch may part its group. */
 bool hgd_convergence_parts(const struct hgd_convergence *convergence, size_t block);
+/* Whether a value of that function may differ between the lanes of a group. */
+bool hgd_convergence_varies(LLVMValueRef value);

@@ -177,29 +177,11 @@ static bool rewrite(LLVMValueRef function)
     return can;
 }
 
-/* LLVM's C API runs passes on a whole module, but they leave out what is not to be optimised. */
-static void run_on(const struct hgd_list *functions, LLVMModuleRef module, const char *passes)
-{
-    struct hgd_list others = { 0 };
-    unsigned skipped = hgd_ir_attribute("optnone");
-    HGD_EACH_FUNCTION(function, module) {
-        if (!LLVMIsDeclaration(function) && !hgd_list_has(functions, function) &&
-            !LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, skipped)) {
-            hgd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "optnone", 0);
-            hgd_list_add(&others, function);
-        }
-    }
-    hgd_ir_run(module, passes, NULL);
-    for (size_t i = 0; i < others.n; i++)
-        LLVMRemoveEnumAttributeAtIndex(others.items[i], LLVMAttributeFunctionIndex, skipped);
-    free(others.items);
-}
-
 /* Gives the functions for which that could not be done. */
 static struct hgd_list rewrite_all(const struct hgd_list *functions, LLVMModuleRef module)
 {
     struct hgd_list left = { 0 };
-    run_on(functions, module, "function(lower-switch,loop-simplify,lcssa)");
+    hgd_ir_run_on(functions, module, "function(lower-switch,loop-simplify,lcssa)");
     for (size_t i = 0; i < functions->n; i++) {
         if (!rewrite(functions->items[i]))
             hgd_list_add(&left, functions->items[i]);
@@ -220,8 +202,8 @@ static void structurize(const struct hgd_list *functions, LLVMModuleRef module)
             LLVMInstructionEraseFromParent(end);
         }
     }
-    run_on(functions, module,
-           "function(mergereturn,fix-irreducible,unify-loop-exits,structurizecfg)");
+    hgd_ir_run_on(functions, module,
+                  "function(mergereturn,fix-irreducible,unify-loop-exits,structurizecfg)");
 }
 
 void hgd_warp_masks_finish(const struct hgd_portable *portable, LLVMModuleRef module)

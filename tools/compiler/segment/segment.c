@@ -1,6 +1,7 @@
 #include "tools/compiler/segment/segment.h"
 
 #include "common/util.h"
+#include "proto/protocol.h"
 #include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/segment/initial_value.h"
 #include "tools/compiler/segment/pointer_uses.h"
@@ -14,6 +15,8 @@
 
 /* A pointer to a member function is virtual if it is odd. */
 #define MIN_FUNCTION_ALIGNMENT 2
+/* Code with more constants than are free is loaded for each client, which then cannot move. */
+#define MAX_DRIVER_BYTES (HGD_FREE_VARIABLE_BYTES / 2)
 
 /* In the order of their offsets. Zeros come last, so that the client need not send them. */
 enum kind {
@@ -50,15 +53,31 @@ static bool may_change(LLVMValueRef global)
            (!LLVMIsGlobalConstant(global) || is_named_by_host(global));
 }
 
+static bool is_in_device_memory(LLVMValueRef variable)
+{
+    return !LLVMIsDeclaration(variable) && !LLVMIsThreadLocal(variable) &&
+           hgd_ir_space(variable) != HGD_SPACE_SHARED && !hgd_ir_is_kernel(variable);
+}
+
 static bool needs_slot(LLVMValueRef global)
 {
     if (LLVMIsAFunction(global))
         return !hgd_ir_is_kernel(global) && hgd_is_address_taken(global);
-    if (LLVMIsDeclaration(global) || LLVMIsThreadLocal(global) ||
-        hgd_ir_space(global) == HGD_SPACE_SHARED || hgd_ir_is_kernel(global))
-        return false;
-    return may_change(global) || hgd_holds_address(LLVMGetInitializer(global)) ||
-           hgd_pointer_escapes(global);
+    return is_in_device_memory(global) &&
+           (may_change(global) || hgd_holds_address(LLVMGetInitializer(global)) ||
+            hgd_pointer_escapes(global));
+}
+
+/* False if that would take `*n_bytes` over the limit. */
+static bool leave_to_driver(LLVMValueRef variable, uint64_t *n_bytes)
+{
+    LLVMTargetDataRef sizes = LLVMGetModuleDataLayout(LLVMGetGlobalParent(variable));
+    uint64_t n_own = is_in_device_memory(variable)
+                         ? LLVMABISizeOfType(sizes, LLVMGlobalGetValueType(variable))
+                         : 0;
+    bool fits = n_own <= MAX_DRIVER_BYTES - *n_bytes;
+    *n_bytes += fits ? n_own : 0;
+    return fits;
 }
 
 /* What the optimiser or a library has added may have one name and two meanings. */
@@ -116,8 +135,9 @@ static void add_module(struct layout *layout, size_t target, LLVMModuleRef modul
         if (needs_slot(function))
             add_global(layout, target, function);
     }
+    uint64_t n_driver_bytes = 0;
     HGD_EACH_VARIABLE(variable, module) {
-        if (needs_slot(variable))
+        if (needs_slot(variable) || !leave_to_driver(variable, &n_driver_bytes))
             add_global(layout, target, variable);
     }
     size_t n_variables = layout->slots[INITIALISED].n + layout->slots[ZEROED].n;
