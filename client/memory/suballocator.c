@@ -12,14 +12,14 @@
 
 /* A block this large gets a slab to itself, which no small block can then keep alive. */
 #define LARGE_BYTES (16 * HGD_MIB)
-/* Slabs start at one grain, and grow with the heap up to this. */
+/* Other slabs start at one grain, and grow with their total up to this. */
 #define MAX_SHARED_SLAB_BYTES (64 * HGD_MIB)
 #define MAX_EMPTY_BYTES (64 * HGD_MIB)
 
 struct heap {
     struct hgd_gpu *gpu;
     TAILQ_HEAD(, hgd_slab) slabs; /* The one that last got room comes first. */
-    uint64_t n_bytes, n_used_bytes, n_empty_bytes;
+    uint64_t n_bytes, n_shared_bytes, n_used_bytes, n_empty_bytes;
     SLIST_ENTRY(heap) link;
 };
 
@@ -67,6 +67,7 @@ static void slab_free(struct hgd_slab *slab)
     struct heap *heap = slab->heap;
     TAILQ_REMOVE(&heap->slabs, slab, link);
     heap->n_bytes -= slab->region.n_bytes;
+    heap->n_shared_bytes -= slab->is_large ? 0 : slab->region.n_bytes;
     heap->n_empty_bytes -= slab->region.n_bytes;
     hgd_region_release(&slab->region);
     hgd_extents_fini(&slab->room);
@@ -93,6 +94,7 @@ static hipError_t slab_new(struct heap *heap, uint64_t n_bytes, bool is_large,
     }
     TAILQ_INSERT_HEAD(&heap->slabs, slab, link);
     heap->n_bytes += n_bytes;
+    heap->n_shared_bytes += is_large ? 0 : n_bytes;
     heap->n_empty_bytes += n_bytes;
     *out = slab;
     return hipSuccess;
@@ -140,7 +142,7 @@ static hipError_t grow(struct heap *heap, uint64_t n_bytes, struct hgd_slab **ou
         return slab_new(heap, n_least, true, out);
 
     /* Whole blocks of this size leave the least unused if more of them follow. */
-    uint64_t n_roomy = HGD_MIN(heap->n_bytes / 4, MAX_SHARED_SLAB_BYTES) / n_bytes * n_bytes;
+    uint64_t n_roomy = HGD_MIN(heap->n_shared_bytes / 4, MAX_SHARED_SLAB_BYTES) / n_bytes * n_bytes;
     n_roomy = hgd_align_up(n_roomy, HGD_GRAIN);
     if (n_roomy > n_least && slab_new(heap, n_roomy, false, out) == hipSuccess)
         return hipSuccess;

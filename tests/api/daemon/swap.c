@@ -109,7 +109,6 @@ static void get_ready(void)
 
 static void allocate(void)
 {
-    /* First, since the room for small things grows with what a program has. */
     ck_hip(hipGetSymbolAddress(&(void *){ NULL }, swap_n_wrong()));
     self->err = hipMalloc((void **)&words, self->n_bytes);
     if (!self->err) {

@@ -47,6 +47,14 @@ START_TEST(freed_memory_goes_back_to_the_daemon)
 }
 END_TEST
 
+START_TEST(a_small_allocation_beside_a_large_one_takes_little)
+{
+    device_bytes(128 * HGD_MIB);
+    device_bytes(1);
+    ck_assert_uint_eq(rig_usage("memory_bytes"), 130 * HGD_MIB);
+}
+END_TEST
+
 START_TEST(wrong_allocations_and_frees_are_refused)
 {
     size_t n_free = 0;
@@ -352,6 +360,7 @@ START_TEST(streams_wait_for_and_write_values)
 END_TEST
 
 RIG_MAIN(small_allocations_share_a_slab_and_need_no_request, freed_memory_goes_back_to_the_daemon,
+         a_small_allocation_beside_a_large_one_takes_little,
          wrong_allocations_and_frees_are_refused, kernels_reach_pinned_and_managed_memory,
          forked_child_gets_a_copy_of_pinned_and_managed_memory,
          forked_child_faults_on_pinned_memory_that_is_too_large_to_copy,
