@@ -28,6 +28,10 @@ static void on_notice(struct hgd_worker_process *worker, const Hgd__Notice *noti
     case HGD__NOTICE__KIND__TIMED_OUT:
         hgd_drain_start(client, notice->kind == HGD__NOTICE__KIND__TIMED_OUT);
         break;
+    case HGD__NOTICE__KIND__USES_BLAS:
+        client->codes.uses_blas = true;
+        hgd_client_save(client);
+        break;
     case HGD__NOTICE__KIND__UNSTUCK:
         hgd_drain_cancel(client);
         break;

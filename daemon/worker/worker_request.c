@@ -6,8 +6,10 @@
 #include "daemon/worker/core/trace.h"
 #include "daemon/worker/core/worker_response.h"
 #include "daemon/worker/device_open.h"
+#include "daemon/worker/resource/blas_library.h"
 #include "daemon/worker/resource/memory.h"
 #include "daemon/worker/resource/module.h"
+#include "daemon/worker/resource/preload.h"
 #include "daemon/worker/resource/swap.h"
 #include "daemon/worker/scheduler/async_job.h"
 #include "daemon/worker/scheduler/usage_report.h"
@@ -117,6 +119,8 @@ static hipError_t handle(const Hgd__WorkerRequest *request, struct hgd_fds *fds)
         return hgd_memory_destroy(request);
     case HGD__WORKER_REQUEST__KIND_SWAP:
         return hgd_swap_copy(request, fds);
+    case HGD__WORKER_REQUEST__KIND_LOAD_BLAS:
+        return hgd_blas_library_preload(request->id);
     case HGD__WORKER_REQUEST__KIND_USAGE:
         return send_usage(request);
     case HGD__WORKER_REQUEST__KIND_RECHECK:
@@ -129,9 +133,11 @@ static hipError_t handle(const Hgd__WorkerRequest *request, struct hgd_fds *fds)
     struct hgd_worker_client *client = hgd_worker_client_find(request->client);
     if (request->client == 0 && request->kind_case == HGD__WORKER_REQUEST__KIND_OPEN_DEVICE)
         return hgd_device_open(NULL, request);
+    int fd = fds->n > 0 ? fds->fd[0] : -1;
+    if (request->client == 0 && request->kind_case == HGD__WORKER_REQUEST__KIND_ADD_CODE)
+        return hgd_preload_code(request, fd);
     if (!client)
         return hipErrorInvalidContext;
-    int fd = fds->n > 0 ? fds->fd[0] : -1;
     switch (request->kind_case) {
     case HGD__WORKER_REQUEST__KIND_DETACH:
         hgd_worker_client_detach(client, request->id);

@@ -50,6 +50,7 @@ struct hgd_migration {
     void (*parked)(struct hgd_client *client); /* While it is released in order to be parked. */
     uint64_t ring_position;                    /* As the worker that parked it has answered. */
     uint64_t upgrade_ms;                       /* upgrade.c's: when it may try again, or 0. */
+    uint64_t preload_cursor;                   /* upgrade.c's too. */
     uint64_t n_losses, n_moves;
 };
 

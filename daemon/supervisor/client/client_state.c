@@ -60,6 +60,7 @@ void hgd_client_save(const struct hgd_client *client)
         .fault = migration->fault,
         .separation = client->separation >= HGD_SEPARATION_STACK ? client->separation : 0,
         .lacks_code = client->codes.is_incomplete,
+        .uses_blas = client->codes.uses_blas,
         .driver_memory = of_driver,
         .n_driver_memory = 2 * n_of_driver,
         .n_answered = client->answer.n_answered,
@@ -162,6 +163,7 @@ bool hgd_client_restore(uint64_t id, const Hgd__ClientState *state, int socket,
     for (size_t i = 0; i < HGD_MIN(state->n_counters, HGD_COUNT(places)); i++)
         *places[i] = state->counters[i];
     client->codes.is_incomplete = state->lacks_code;
+    client->codes.uses_blas = state->uses_blas;
     client->is_admitted = true;
     restore_place(client, state);
     hgd_client_save(client);

@@ -142,17 +142,8 @@ static bool prepare_stack(struct hgd_client *client, uint64_t *cursor)
 
 static bool prepare_code(struct hgd_client *client, uint64_t *cursor)
 {
-    struct hgd_kept_code *code = NULL;
-    while (!code && *cursor < client->codes.capacity)
-        code = client->codes.by_module[(*cursor)++];
-    if (!code)
-        return false;
-    Hgd__Code *message =
-        hgd_client_prepare_request(client, HGD__WORKER_REQUEST__KIND_ADD_CODE)->add_code;
-    message->device = code->device;
-    message->hash = (ProtobufCBinaryData){ sizeof code->hash, code->hash };
-    client->worker_request.fds = (struct hgd_fds){ { code->fd }, 1 };
-    return true;
+    return hgd_kept_codes_next_request(&client->codes, cursor, &client->worker_request,
+                                       client->info.id);
 }
 
 /* A request of no kind fails. */

@@ -3,6 +3,8 @@
 #include "daemon/supervisor/client/migration.h"
 #include "daemon/supervisor/client/placement.h"
 
+#include <fcntl.h>
+
 /* They would only wait for each other in their next worker. */
 #define MAX_MOVING 2
 #define FIRST_PATIENCE_MS 10U
@@ -14,6 +16,30 @@
 
 static uv_timer_t timer;
 
+static struct hgd_worker_request preloading;
+
+static void on_preloaded(struct hgd_worker_request *request, const Hgd__WorkerResponse *response,
+                         struct hgd_fds *fds)
+{
+    (void)response, (void)fds;
+    hgd_fds_close(&request->fds);
+}
+
+/* Loading a large program's code takes seconds, so its next worker does that while it still runs.
+ * One piece goes at a time, which lets the clients that are there already run in between. */
+static bool is_preloaded(struct hgd_client *client, struct hgd_worker_process *destination)
+{
+    if (preloading.is_pending)
+        return false;
+    if (!hgd_kept_codes_next_request(&client->codes, &client->migration.preload_cursor, &preloading,
+                                     0))
+        return true;
+    if (preloading.fds.n == 0 ||
+        (preloading.fds.fd[0] = fcntl(preloading.fds.fd[0], F_DUPFD_CLOEXEC, 0)) >= 0)
+        hgd_worker_process_send(destination, &preloading, on_preloaded);
+    return false;
+}
+
 static bool try_to_move(struct hgd_client *client, uint64_t now_ms)
 {
     struct hgd_migration *migration = &client->migration;
@@ -21,7 +47,7 @@ static bool try_to_move(struct hgd_client *client, uint64_t now_ms)
         now_ms >= migration->upgrade_ms && hgd_migration_is_possible(client)
             ? hgd_placement_find_ready(client)
             : NULL;
-    if (!destination)
+    if (!destination || !is_preloaded(client, destination))
         return false;
     if (hgd_placement_separation(client) >= HGD_SEPARATION_STACK)
         destination->owner = client->info.id;
@@ -46,7 +72,8 @@ static void on_timer(uv_timer_t *unused)
         n_moving += n_moving < MAX_MOVING && try_to_move(client, uv_now(timer.loop));
     }
     if (n_left > 0)
-        uv_timer_start(&timer, on_timer, n_moving > 0 ? SOON_MS : LATER_MS, 0);
+        uv_timer_start(&timer, on_timer, n_moving > 0 || preloading.is_pending ? SOON_MS : LATER_MS,
+                       0);
 }
 
 void hgd_upgrade_start(void)

@@ -97,3 +97,26 @@ void hgd_kept_codes_fini(struct hgd_kept_codes *codes)
         set(codes, i, NULL);
     free((void *)codes->by_module);
 }
+
+bool hgd_kept_codes_next_request(const struct hgd_kept_codes *codes, uint64_t *cursor,
+                                 struct hgd_worker_request *request, uint64_t client)
+{
+    if (*cursor == 0 && codes->uses_blas) {
+        *cursor = 1;
+        hgd_worker_request_init(request, HGD__WORKER_REQUEST__KIND_LOAD_BLAS, client)->load_blas =
+            true;
+        return true;
+    }
+    const struct hgd_kept_code *code = NULL;
+    for (*cursor = HGD_MAX(*cursor, 1); !code && *cursor <= codes->capacity; ++*cursor)
+        code = codes->by_module[*cursor - 1];
+    if (!code)
+        return false;
+    Hgd__Code *message =
+        hgd_worker_request_init(request, HGD__WORKER_REQUEST__KIND_ADD_CODE, client)->add_code;
+    message->device = code->device;
+    message->hash = (ProtobufCBinaryData){ sizeof code->hash, request->hash };
+    memcpy(request->hash, code->hash, sizeof code->hash);
+    request->fds = (struct hgd_fds){ { code->fd }, 1 };
+    return true;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/supervisor/tenant/pool.h"
+#include "daemon/supervisor/worker/worker_request.h"
 #include "proto/packet.h"
 #include "proto/protocol.h"
 #include "proto/worker.pb-c.h"
@@ -22,7 +23,13 @@ struct hgd_kept_codes {
     struct hgd_kept_code **by_module;
     size_t capacity;
     bool is_incomplete; /* Some could not be kept. */
+    bool uses_blas;
 };
+
+/* Fills in the next request that gives a worker this code, and returns false if there is none.
+ * `*cursor` starts at 0. The request's descriptor is the code's own. */
+bool hgd_kept_codes_next_request(const struct hgd_kept_codes *codes, uint64_t *cursor,
+                                 struct hgd_worker_request *request, uint64_t client);
 
 /* Follows a notice to keep or drop code. May take a descriptor. */
 void hgd_kept_codes_update(struct hgd_kept_codes *codes, struct hgd_client_info *client,

@@ -24,11 +24,9 @@ struct hgd_worker_request {
         Hgd__Resume resume;
         Hgd__Swap swap;
         Hgd__DeviceBytes device_bytes;
-        struct {
-            Hgd__SendCode send_code;
-            uint8_t hash[HGD_HASH_BYTES];
-        };
+        Hgd__SendCode send_code;
     };
+    uint8_t hash[HGD_HASH_BYTES];
     struct hgd_fds fds; /* Borrowed until `done`. */
     hgd_worker_request_done_fn *done;
     bool is_pending;

@@ -6,3 +6,6 @@
 
 /* Answers the command in hand, perhaps later. An error returned here ends the client. */
 hipError_t hgd_blas_library_answer(struct hgd_worker_client *client);
+/* For a client that has asked an earlier worker. Responds to the request, unless it returns an
+ * error. */
+hipError_t hgd_blas_library_preload(uint64_t request);

@@ -241,13 +241,13 @@ struct hgd_code *hgd_code_cache_add(struct hgd_device *device, const uint8_t *ha
     return code;
 }
 
-struct hgd_code *hgd_code_cache_add_file(struct hgd_device *device, const uint8_t *hash, int fd,
-                                         uint64_t lane)
+struct hgd_code *hgd_code_cache_find_or_add_file(struct hgd_device *device, const uint8_t *hash,
+                                                 int fd, uint64_t lane)
 {
     struct hgd_code draft = { .job = { .run = read_run, .lane = lane },
                               .device = device,
                               .fd = fd };
-    return fd >= 0 ? start_preparing(&draft, hash) : NULL;
+    return hgd_code_cache_find(device, hash) ?: fd >= 0 ? start_preparing(&draft, hash) : NULL;
 }
 
 void hgd_code_await(struct hgd_code *code, struct hgd_code_waiter *waiter, uint64_t lane)

@@ -48,8 +48,8 @@ struct hgd_code *hgd_code_cache_add(struct hgd_device *device, const uint8_t *ha
                                     struct hgd_sent_code *sent, struct hgd_charge charge,
                                     uint64_t lane);
 /* For what an earlier worker has compiled. Borrows `fd`. */
-struct hgd_code *hgd_code_cache_add_file(struct hgd_device *device, const uint8_t *hash, int fd,
-                                         uint64_t lane);
+struct hgd_code *hgd_code_cache_find_or_add_file(struct hgd_device *device, const uint8_t *hash,
+                                                 int fd, uint64_t lane);
 void hgd_code_unref(struct hgd_code *code);
 
 /* For code that is not ready. If the first sender's bytes were not those of the hash, later waiters

@@ -405,10 +405,8 @@ hipError_t hgd_module_bring_code(struct hgd_worker_client *client, const Hgd__Co
     if (!HGD_RESERVE(client->brought_code, client->brought_code_capacity,
                      client->n_brought_code + 1))
         return hipErrorOutOfMemory;
-    struct hgd_code *code =
-        hgd_code_cache_find(device, message->hash.data)
-            ?: hgd_code_cache_add_file(device, message->hash.data, fd,
-                                       hgd_worker_client_lane(client, HGD_LANE_CODE));
+    struct hgd_code *code = hgd_code_cache_find_or_add_file(
+        device, message->hash.data, fd, hgd_worker_client_lane(client, HGD_LANE_CODE));
     if (!code)
         return hipErrorOutOfMemory;
     client->brought_code[client->n_brought_code++] = code;
