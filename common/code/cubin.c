@@ -51,18 +51,6 @@ hipError_t hgd_ptx_measure(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_r
     return hipSuccess;
 }
 
-/* The driver trusts a file's offsets. */
-static bool is_whole(uint8_t *code, size_t n_bytes)
-{
-    struct hgd_reason why;
-    struct hgd_elf object;
-    if (hgd_elf_measure((struct hgd_bytes){ code, n_bytes }, &n_bytes, &why))
-        return false;
-    hipError_t err = hgd_elf_open(&object, code, n_bytes, &why);
-    hgd_elf_close(&object);
-    return !err;
-}
-
 /* Code runs on later GPUs of its own major version. */
 bool hgd_cubin_choose(const struct hgd_image *ptx, unsigned gpu, unsigned driver, void **code,
                       size_t *n_bytes)
@@ -77,12 +65,11 @@ bool hgd_cubin_choose(const struct hgd_image *ptx, unsigned gpu, unsigned driver
             cubin.toolkit <= driver)
             best = cubin;
     }
-    uint8_t *copy = best.code.n > 0 ? malloc(best.code.n) : NULL;
-    if (!copy || !is_whole(memcpy(copy, best.code.data, best.code.n), best.code.n)) {
-        free(copy);
+    /* The driver trusts a file's offsets. */
+    void *copy = hgd_elf_is_whole_cubin(best.code) ? malloc(best.code.n) : NULL;
+    if (!copy)
         return false;
-    }
-    *code = copy;
+    *code = memcpy(copy, best.code.data, best.code.n);
     *n_bytes = best.code.n;
     return true;
 }

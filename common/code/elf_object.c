@@ -56,7 +56,8 @@ static bool measure_segments(struct hgd_bytes bytes, const Elf64_Ehdr *header, s
     return extend(bytes, offset, 0, end);
 }
 
-hipError_t hgd_elf_measure(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_reason *why)
+static hipError_t measure(struct hgd_bytes bytes, bool is_cubin, size_t *n_bytes,
+                          struct hgd_reason *why)
 {
     Elf64_Ehdr header;
     uint64_t offset = 0;
@@ -64,14 +65,25 @@ hipError_t hgd_elf_measure(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_r
         return damaged(why, "header");
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return hgd_fail(why, hipErrorInvalidImage, "the code is not 64-bit little-endian ELF");
-    if (header.e_machine == EM_CUDA)
+    if (header.e_machine == EM_CUDA && !is_cubin)
         return hgd_fail(why, hipErrorInvalidImage, "a CUDA cubin is not supported");
-    if (header.e_type != ET_DYN)
+    if (header.e_type != (is_cubin ? ET_EXEC : ET_DYN))
         return hgd_fail(why, hipErrorInvalidImage, "the code object has not been linked");
     *n_bytes = sizeof header;
     if (!measure_sections(bytes, &header, n_bytes))
         return damaged(why, "sections");
     return measure_segments(bytes, &header, n_bytes) ? hipSuccess : damaged(why, "segments");
+}
+
+hipError_t hgd_elf_measure(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_reason *why)
+{
+    return measure(bytes, false, n_bytes, why);
+}
+
+bool hgd_elf_is_whole_cubin(struct hgd_bytes bytes)
+{
+    struct hgd_reason why;
+    return measure(bytes, true, &(size_t){ 0 }, &why) == hipSuccess;
 }
 
 struct hgd_bytes hgd_elf_contents(const struct hgd_elf *object, const Elf64_Shdr *section)

@@ -15,6 +15,8 @@ struct hgd_elf {
 };
 
 hipError_t hgd_elf_measure(struct hgd_bytes bytes, size_t *n_bytes, struct hgd_reason *why);
+/* Whether all its tables, sections and segments lie within the bytes. */
+bool hgd_elf_is_whole_cubin(struct hgd_bytes bytes);
 
 /* Borrows the bytes, which have been measured and are aligned as by malloc. Once it succeeds,
  * tables have whole, aligned entries, and every name and index in them is in range. */

@@ -1,9 +1,38 @@
 #include "common/code/variable_bytes.h"
 
+#include "common/code/bytes.h"
 #include "common/util.h"
 
 #include <elf.h>
 #include <string.h>
+
+static Elf64_Shdr section_of(const char *elf, const Elf64_Ehdr *header, size_t index)
+{
+    Elf64_Shdr section;
+    memcpy(&section, elf + header->e_shoff + index * sizeof section, sizeof section);
+    return section;
+}
+
+/* Its writable segment also has each kernel's shared memory, which takes none of the device's. */
+static uint64_t count_in_cubin(const char *elf, size_t n_bytes, const Elf64_Ehdr *header)
+{
+    static const char shared[] = ".nv.shared.";
+    struct hgd_bytes bytes = { (const uint8_t *)elf, n_bytes };
+    if (!hgd_bytes_hold(bytes, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)) ||
+        header->e_shstrndx >= header->e_shnum)
+        return UINT64_MAX;
+    uint64_t names = section_of(elf, header, header->e_shstrndx).sh_offset, sum = 0;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        Elf64_Shdr section = section_of(elf, header, i);
+        uint64_t name = names + section.sh_name;
+        bool is_shared = hgd_bytes_hold(bytes, name, strlen(shared)) &&
+                         memcmp(elf + name, shared, strlen(shared)) == 0;
+        if (!is_shared && (section.sh_flags & SHF_WRITE || section.sh_type == SHT_NOBITS) &&
+            __builtin_add_overflow(sum, section.sh_size, &sum))
+            return UINT64_MAX;
+    }
+    return sum;
+}
 
 uint64_t hgd_variable_bytes(const void *elf, size_t n_bytes)
 {
@@ -11,6 +40,8 @@ uint64_t hgd_variable_bytes(const void *elf, size_t n_bytes)
     if (n_bytes < sizeof header)
         return UINT64_MAX;
     memcpy(&header, elf, sizeof header);
+    if (header.e_machine == EM_CUDA)
+        return count_in_cubin(elf, n_bytes, &header);
     if (header.e_phoff > n_bytes || header.e_phnum * sizeof(Elf64_Phdr) > n_bytes - header.e_phoff)
         return UINT64_MAX;
 

@@ -2,12 +2,14 @@
 #include "common/code/container.h"
 #include "common/code/cubin.h"
 #include "common/code/target.h"
+#include "common/code/variable_bytes.h"
 #include "tests/rig/rig.h"
 
 #include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -374,7 +376,10 @@ END_TEST
 /* Any ELF file will do for NVIDIA's, and the padding tells them apart. */
 START_TEST(the_newest_machine_code_that_the_gpu_and_driver_run_is_chosen)
 {
-    struct sample elf = load("buffered.co");
+    if (access(rig_path("tests/bin/code/tables.cubin"), F_OK) < 0)
+        rig_skip("it needs NVIDIA's ptxas");
+    struct sample elf = load("tables.cubin");
+    ck_assert_uint_eq(hgd_variable_bytes(elf.bytes, elf.n), 4000);
     const struct hgd_cubin cubins[] = { { 80, 12, { elf.bytes, elf.n } },
                                         { 86, 13, { elf.bytes, elf.n + 1 } },
                                         { 90, 12, { elf.bytes, elf.n / 2 } } };

@@ -4,7 +4,7 @@ get_filename_component(llvm_bin "${clang}" DIRECTORY)
 
 set(samples "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/code")
 add_custom_command(OUTPUT "${samples}/features.bundle" VERBATIM
-  DEPENDS "${stem}/build" "${stem}/layouts.hip"
+  DEPENDS "${stem}/build" "${stem}/layouts.hip" "${stem}/tables.ptx"
   COMMAND "${stem}/build" "${llvm_bin}" "${samples}")
 add_custom_target(code-samples DEPENDS "${samples}/features.bundle")
 add_dependencies(${target} code-samples)
