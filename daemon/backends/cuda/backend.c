@@ -103,8 +103,9 @@ static hipError_t start(const struct hgd_backend_options *options, unsigned *n_d
     plain_memory = options->plain_memory;
     hgd_driver_configure(options, "CUDA_DEVICE_MAX_CONNECTIONS", N_DEFAULT_CONNECTIONS,
                          N_CONNECTIONS, N_CONNECTIONS);
-    /* Loading a kernel at its first launch would stop the dispatcher until the device is idle. */
-    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    /* All of cuBLAS would hold the device for seconds. Clients' kernels are loaded with their
+     * module. */
+    setenv("CUDA_MODULE_LOADING", "LAZY", 1);
     setenv("CUDA_MODULE_DATA_LOADING", "EAGER", 1);
 
     bool is_present = hgd_cuda_has_hardware();

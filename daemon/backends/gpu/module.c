@@ -16,6 +16,39 @@ struct hgd_module {
     struct hgd_function functions[]; /* In the order of the image's kernels; filled on demand. */
 };
 
+/* The caller frees it. NULL if memory ran out. */
+static char *driver_name(const struct hgd_module *module, const char *name)
+{
+    char *copy = strdup(name);
+    if (copy && module->image->format == HGD_IMAGE_PTX)
+        hgd_ptx_respell(copy);
+    return copy;
+}
+
+static hipError_t find_kernel(struct hgd_module *module, size_t index)
+{
+    char *name = driver_name(module, module->image->kernels[index].name);
+    hipError_t code = name ? hgd_driver.hipModuleGetFunction(&module->functions[index].handle,
+                                                             module->handle, name)
+                           : hipErrorOutOfMemory;
+    free(name);
+    return code;
+}
+
+/* CUDA loads a kernel when it is first found, which would stop the dispatcher until the device is
+ * idle. */
+static hipError_t load(struct hgd_module *module, const void *bytes)
+{
+    hipError_t code = hgd_driver.hipModuleLoadData(&module->handle, bytes);
+    if (code || module->image->format != HGD_IMAGE_PTX)
+        return code;
+    for (size_t i = 0; i < module->image->n_kernels && !code; i++)
+        code = find_kernel(module, i);
+    if (code)
+        (void)hgd_driver.hipModuleUnload(module->handle);
+    return code;
+}
+
 hipError_t hgd_gpu_module_load(struct hgd_backend_device *dev, const struct hgd_image *image,
                                const void *binary, struct hgd_module **out, struct hgd_reason *why)
 {
@@ -24,8 +57,7 @@ hipError_t hgd_gpu_module_load(struct hgd_backend_device *dev, const struct hgd_
     if (!module)
         return hgd_fail(why, hipErrorOutOfMemory, "there is no memory for the code");
     module->image = image;
-    hipError_t code =
-        hgd_gpu_enter(dev) ?: hgd_driver.hipModuleLoadData(&module->handle, binary ?: image->bytes);
+    hipError_t code = hgd_gpu_enter(dev) ?: load(module, binary ?: image->bytes);
     if (code) {
         free(module);
         return hgd_fail(why, hgd_driver_failed(code, "load code"), "%s refused the code (%s)",
@@ -62,15 +94,6 @@ static hipError_t read_info(hipFunction_t handle, struct hgd_function_info *info
     return code;
 }
 
-/* The caller frees it. NULL if memory ran out. */
-static char *driver_name(const struct hgd_module *module, const char *name)
-{
-    char *copy = strdup(name);
-    if (copy && module->image->format == HGD_IMAGE_PTX)
-        hgd_ptx_respell(copy);
-    return copy;
-}
-
 hipError_t hgd_gpu_function_get(struct hgd_backend_device *dev, struct hgd_module *module,
                                 const struct hgd_kernel_info *kernel, struct hgd_function **out,
                                 struct hgd_function_info *info)
@@ -81,13 +104,8 @@ hipError_t hgd_gpu_function_get(struct hgd_backend_device *dev, struct hgd_modul
     }
     struct hgd_function *function = &module->functions[kernel - module->image->kernels];
     if (!function->kernel) {
-        char *name = driver_name(module, kernel->name);
-        if (!name)
-            return hipErrorOutOfMemory;
         hipError_t code =
-            hgd_gpu_enter(dev)
-                ?: hgd_driver.hipModuleGetFunction(&function->handle, module->handle, name);
-        free(name);
+            hgd_gpu_enter(dev) ?: find_kernel(module, (size_t)(function - module->functions));
         if (!code && hgd_vendor->allow_all_shared_memory)
             code = hgd_vendor->allow_all_shared_memory(dev, function->handle);
         code = code ?: read_info(function->handle, &function->info);

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CHUNK_BYTES HGD_BACKEND_GRAIN
+/* The host's copy is the limit, and is faster into buffers that stay in a core's cache. */
+#define CHUNK_BYTES (512 * HGD_KIB)
 #define PINNING_PAUSE_US 500
 
 /* Freeing pinned memory would stall the device, so these are kept for the next copy. */

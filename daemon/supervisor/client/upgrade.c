@@ -1,7 +1,9 @@
 #include "daemon/supervisor/client/upgrade.h"
 
+#include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/migration.h"
 #include "daemon/supervisor/client/placement.h"
+#include "daemon/supervisor/worker/spare_worker.h"
 
 #include <fcntl.h>
 
@@ -11,6 +13,7 @@
 #define MAX_DOUBLINGS 4
 /* So a client that never gets idle in time has its work held back for a tenth of it. */
 #define REST_FACTOR 10
+#define MAX_DEFERRAL_MS 2000
 #define SOON_MS 1
 #define LATER_MS 50
 
@@ -40,6 +43,17 @@ static bool is_preloaded(struct hgd_client *client, struct hgd_worker_process *d
     return false;
 }
 
+/* While a driver makes or ends a context it maps no memory, which would lengthen a client's pause.
+ */
+static bool is_good_moment(uint64_t now_ms)
+{
+    static uint64_t since_ms;
+    bool is_calm = hgd_machine->is_native ||
+                   (!hgd_spare_worker_is_coming() && !hgd_worker_processes_are_exiting());
+    since_ms = is_calm ? 0 : since_ms ?: now_ms;
+    return is_calm || now_ms >= since_ms + MAX_DEFERRAL_MS;
+}
+
 static bool try_to_move(struct hgd_client *client, uint64_t now_ms)
 {
     struct hgd_migration *migration = &client->migration;
@@ -47,7 +61,7 @@ static bool try_to_move(struct hgd_client *client, uint64_t now_ms)
         now_ms >= migration->upgrade_ms && hgd_migration_is_possible(client)
             ? hgd_placement_find_ready(client)
             : NULL;
-    if (!destination || !is_preloaded(client, destination))
+    if (!destination || !is_preloaded(client, destination) || !is_good_moment(now_ms))
         return false;
     if (hgd_placement_separation(client) >= HGD_SEPARATION_STACK)
         destination->owner = client->info.id;

@@ -364,6 +364,13 @@ void hgd_ir_always_inline(LLVMValueRef function)
     hgd_ir_add_attribute(function, index, "alwaysinline", 0);
 }
 
+void hgd_ir_annotate_kernel(LLVMValueRef kernel, const char *key, unsigned value)
+{
+    LLVMValueRef fields[] = { kernel, LLVMMDString(key, (unsigned)strlen(key)), hgd_ir_int(value) };
+    LLVMAddNamedMetadataOperand(LLVMGetGlobalParent(kernel), "nvvm.annotations",
+                                LLVMMDNode(fields, 3));
+}
+
 void hgd_ir_mark(LLVMValueRef instruction, const char *kind)
 {
     hgd_ir_set_metadata(instruction, kind, LLVMMDNode(NULL, 0));

@@ -88,6 +88,8 @@ void hgd_ir_add_attribute(LLVMValueRef function, LLVMAttributeIndex index, const
 void hgd_ir_copy_attributes(LLVMValueRef to, LLVMValueRef from, int first, unsigned last);
 void hgd_ir_always_inline(LLVMValueRef function);
 void hgd_ir_set_metadata(LLVMValueRef instruction, const char *kind, LLVMValueRef node);
+/* For NVIDIA's code generator. */
+void hgd_ir_annotate_kernel(LLVMValueRef kernel, const char *key, unsigned value);
 /* A note of our own on an instruction. */
 void hgd_ir_mark(LLVMValueRef instruction, const char *kind);
 bool hgd_ir_has_mark(LLVMValueRef instruction, const char *kind);

@@ -112,14 +112,6 @@ static void free_pure_assembly(LLVMModuleRef module)
     }
 }
 
-static void bound_threads(LLVMModuleRef module, const struct hgd_kernel_info *kernel)
-{
-    LLVMValueRef fields[] = { LLVMGetNamedFunction(module, kernel->name),
-                              LLVMMDString("maxntidx", strlen("maxntidx")),
-                              hgd_ir_int(kernel->max_threads ?: DEFAULT_MAX_THREADS) };
-    LLVMAddNamedMetadataOperand(module, "nvvm.annotations", LLVMMDNode(fields, HGD_COUNT(fields)));
-}
-
 static void respell_names(LLVMModuleRef module)
 {
     struct hgd_list globals = { 0 };
@@ -166,7 +158,8 @@ struct hgd_target hgd_nvidia_optimise(const struct hgd_portable *portable, const
     for (size_t i = 0; i < portable->image.n_kernels; i++) {
         const struct hgd_kernel_info *kernel = &portable->image.kernels[i];
         is_large |= kernel->n_arg_bytes + sizeof(uint64_t) > 4 * HGD_KIB;
-        bound_threads(module, kernel);
+        hgd_ir_annotate_kernel(LLVMGetNamedFunction(module, kernel->name), "maxntidx",
+                               kernel->max_threads ?: DEFAULT_MAX_THREADS);
     }
     LLVMTargetMachineRef machine =
         hgd_ir_machine(LLVMGetTarget(module), target, is_large ? "+ptx81" : "+ptx78");

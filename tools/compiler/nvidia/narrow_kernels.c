@@ -11,6 +11,8 @@
 
 #define WARP_SIZE 32
 #define N_COPIES 4
+/* On a multiprocessor. Half as many as it holds leave registers for all the copies' loads. */
+#define MIN_BLOCKS 16
 #define MAX_INSTRUCTIONS 300
 #define USUAL_UNSWITCH_LIMIT 50
 
@@ -119,8 +121,10 @@ void hgd_narrow_kernels_unroll(const struct hgd_portable *portable, LLVMModuleRe
         return;
     hgd_ir_run_on(&narrow, module, "function(lower-switch,loop-simplify,lcssa)");
     for (size_t i = 0; i < narrow.n; i++) {
-        if (mark_loops(narrow.items[i]))
-            hgd_list_add(&marked, narrow.items[i]);
+        if (!mark_loops(narrow.items[i]))
+            continue;
+        hgd_list_add(&marked, narrow.items[i]);
+        hgd_ir_annotate_kernel(narrow.items[i], "minctasm", MIN_BLOCKS);
     }
     set_unswitch_limit(MAX_INSTRUCTIONS);
     hgd_ir_run_on(&marked, module,
