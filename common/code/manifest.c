@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VERSION 2
+#define VERSION 3
 #define OPENING "// hipgraph manifest "
 #define VARIABLES "// variables\n"
 #define ONLY_PRINTS "// only prints\n"
@@ -278,7 +278,7 @@ hipError_t hgd_manifest_read(const char *text, size_t n_bytes, struct hgd_image 
         return err;
     }
     for (size_t i = 0; i < reader.found.n_kernels; i++)
-        reader.found.kernels[i].exchanges_axes = version >= 2;
+        reader.found.kernels[i].exchanges_axes = version >= 3;
     image->kernels = reader.found.kernels;
     image->n_kernels = reader.found.n_kernels;
     image->segment = reader.found.segment;

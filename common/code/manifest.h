@@ -1,7 +1,7 @@
 /* The text by which hipgraph-cc's code objects describe themselves. PTX starts with it, and an
  * x86-64 shared object carries it in a section. Every line is a PTX comment:
  *
- *     // hipgraph manifest 2
+ *     // hipgraph manifest 3
  *     // segment N_BYTES ALIGNMENT N_CONSTANT_BYTES
  *     // variable OFFSET N_BYTES [NAME]
  *     // bytes OFFSET HEX
@@ -16,7 +16,7 @@
  * and the driver places its state: it says `// variables`, and perhaps then `// only prints`.
  *
  * The version also covers how the CPU back end calls x86-64 code, and how PTX is launched. NVIDIA's
- * grids are short in y and z, so a longer axis is exchanged with x. From version 2 on, a kernel
+ * grids are short in y and z, so a longer axis is exchanged with x. From version 3 on, a kernel
  * finds its number, or 0, in the two lowest bits of its dynamic shared memory's size.
  *
  * No shared state. */

@@ -13,10 +13,15 @@ static Elf64_Shdr section_of(const char *elf, const Elf64_Ehdr *header, size_t i
     return section;
 }
 
-/* Its writable segment also has each kernel's shared memory, which takes none of the device's. */
+static bool starts_with(struct hgd_bytes bytes, uint64_t offset, const char *prefix)
+{
+    return hgd_bytes_hold(bytes, offset, strlen(prefix)) &&
+           memcmp(bytes.data + offset, prefix, strlen(prefix)) == 0;
+}
+
+/* Its writable sections include each kernel's shared memory, and from sm_100 on second copies. */
 static uint64_t count_in_cubin(const char *elf, size_t n_bytes, const Elf64_Ehdr *header)
 {
-    static const char shared[] = ".nv.shared.";
     struct hgd_bytes bytes = { (const uint8_t *)elf, n_bytes };
     if (!hgd_bytes_hold(bytes, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)) ||
         header->e_shstrndx >= header->e_shnum)
@@ -25,9 +30,9 @@ static uint64_t count_in_cubin(const char *elf, size_t n_bytes, const Elf64_Ehdr
     for (size_t i = 0; i < header->e_shnum; i++) {
         Elf64_Shdr section = section_of(elf, header, i);
         uint64_t name = names + section.sh_name;
-        bool is_shared = hgd_bytes_hold(bytes, name, strlen(shared)) &&
-                         memcmp(elf + name, shared, strlen(shared)) == 0;
-        if (!is_shared && (section.sh_flags & SHF_WRITE || section.sh_type == SHT_NOBITS) &&
+        bool is_free =
+            starts_with(bytes, name, ".nv.shared.") || starts_with(bytes, name, ".nv.merc.");
+        if (!is_free && (section.sh_flags & SHF_WRITE || section.sh_type == SHT_NOBITS) &&
             __builtin_add_overflow(sum, section.sh_size, &sum))
             return UINT64_MAX;
     }

@@ -22,13 +22,13 @@ struct hgd_gpu_launch_shape hgd_gpu_launch_shape(const struct hgd_kernel_op *ker
     const uint32_t *grid = kernel->grid;
     struct hgd_gpu_launch_shape shape = { { grid[0], grid[1], grid[2] }, kernel->n_shared_bytes };
     const struct hgd_kernel_info *info = kernel->code->kernel; /* A completion kernel has none. */
+    shape.n_shared_bytes += info ? info->n_moved_shared_bytes : 0;
     if (!info || !info->exchanges_axes)
         return shape;
     uint32_t axis = grid[1] > UINT16_MAX ? 1 : grid[2] > UINT16_MAX ? 2 : 0;
     shape.grid[0] = grid[axis];
     shape.grid[axis] = grid[0];
-    shape.n_shared_bytes =
-        (uint32_t)hgd_align_up(shape.n_shared_bytes + info->n_moved_shared_bytes, 4) + axis;
+    shape.n_shared_bytes = (uint32_t)hgd_align_up(shape.n_shared_bytes, 4) + axis;
     return shape;
 }
 

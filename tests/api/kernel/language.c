@@ -17,6 +17,7 @@ RIG_HIP_TEST(impossible_division_is_no_fault)
 RIG_HIP_TEST(a_shift_takes_its_count_modulo_the_width)
 RIG_HIP_TEST(loops_that_count_down_run_as_often_as_they_should)
 RIG_HIP_TEST(launch_bounds_limit_the_block)
+RIG_HIP_TEST(lanes_can_wait_for_each_other)
 RIG_HIP_TEST(conversions_to_integers_saturate)
 RIG_HIP_TEST(any_one_axis_of_a_grid_may_be_long)
 RIG_HIP_TEST(loops_of_one_wavefront_run_as_often_as_they_should)
@@ -29,5 +30,5 @@ RIG_MAIN(arguments_of_every_shape_arrive, functions_that_are_not_inlined_know_th
          variables_are_shared_with_the_host, impossible_division_is_no_fault,
          a_shift_takes_its_count_modulo_the_width,
          loops_that_count_down_run_as_often_as_they_should, launch_bounds_limit_the_block,
-         conversions_to_integers_saturate, any_one_axis_of_a_grid_may_be_long,
-         loops_of_one_wavefront_run_as_often_as_they_should)
+         lanes_can_wait_for_each_other, conversions_to_integers_saturate,
+         any_one_axis_of_a_grid_may_be_long, loops_of_one_wavefront_run_as_often_as_they_should)

@@ -618,3 +618,32 @@ HIP_TEST(loops_of_one_wavefront_run_as_often_as_they_should)
     for (int i = 0; i < n; i++)
         ck_assert_int_eq(got[i], (48 + 80) * i);
 }
+
+__device__ __noinline__ void add_one(volatile int *count)
+{
+    *count = *count + 1;
+}
+
+__global__ void count_under_lock(int *cells)
+{
+    while (atomicCAS(&cells[0], 0, 1)) {
+    }
+    add_one(&cells[1]);
+    __threadfence();
+    atomicExch(&cells[0], 0);
+}
+
+__global__ void count_in_turn(volatile int *cells)
+{
+    while (cells[2] != int(threadIdx.x)) {
+    }
+    cells[2] = int(threadIdx.x) + 1;
+}
+
+HIP_TEST(lanes_can_wait_for_each_other)
+{
+    OnDevice<int> cells(3);
+    count_under_lock<<<1, 64>>>(cells);
+    count_in_turn<<<1, 64>>>(cells);
+    ck_assert(cells.fetch() == (std::vector<int>{ 0, 64, 64 }));
+}

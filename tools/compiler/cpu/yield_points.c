@@ -4,20 +4,12 @@
 #include "tools/compiler/ir/block_order.h"
 #include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/ir/lockstep.h"
+#include "tools/compiler/ir/spin_loop.h"
 
 #include <stdlib.h>
 
 #define POLL "__hipgraph_poll"
 #define SITE "__hipgraph_site"
-
-/* Whether the instruction gives a value that another thread may have just written. */
-static bool may_read_other_threads_write(LLVMValueRef instruction)
-{
-    if (LLVMIsALoadInst(instruction))
-        return LLVMGetVolatile(instruction) ||
-               LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic;
-    return LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction);
-}
 
 /* A value that goes through memory is assumed to affect it. */
 static bool affects_control_flow(LLVMValueRef value, struct hgd_list *seen)
@@ -70,7 +62,7 @@ static void add_polls(LLVMValueRef function)
             continue;
         HGD_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(blocks.items[i]),
                  LLVMGetNextInstruction) {
-            if (may_read_other_threads_write(instruction) &&
+            if (hgd_is_racing_read(instruction) &&
                 affects_control_flow(instruction, &(struct hgd_list){ 0 })) {
                 hgd_ir_call(hgd_ir_before(instruction), POLL, LLVMVoidType(), NULL, 0);
                 break;
@@ -83,16 +75,7 @@ static void add_polls(LLVMValueRef function)
 static void add_all_polls(LLVMModuleRef module)
 {
     /* The loop may be in a caller. */
-    struct hgd_list readers = { 0 };
-    HGD_EACH_FUNCTION(function, module) {
-        HGD_EACH_INSTRUCTION(instruction, function) {
-            if (may_read_other_threads_write(instruction)) {
-                hgd_list_add_once(&readers, function);
-                hgd_ir_add_transitive_users(&readers, function);
-                break;
-            }
-        }
-    }
+    struct hgd_list readers = hgd_racing_readers(module);
     if (readers.n == 0)
         return;
     for (size_t i = 0; i < readers.n; i++)

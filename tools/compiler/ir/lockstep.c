@@ -2,6 +2,7 @@
 
 #include "tools/compiler/ir/amd_assembly.h"
 #include "tools/compiler/ir/block_order.h"
+#include "tools/compiler/ir/spin_loop.h"
 #include "tools/compiler/util/alloc.h"
 
 #include <stdlib.h>
@@ -373,6 +374,32 @@ static bool has_volatile_store(LLVMValueRef function)
     return false;
 }
 
+/* Where lanes may wait for each other, as for a lock, a meeting would wait for the waiting ones. */
+static void order_volatile_accesses(LLVMModuleRef module, const char *write_order,
+                                    struct hgd_list *changed)
+{
+    struct hgd_list writers = { 0 };
+    HGD_EACH_FUNCTION(function, module) {
+        if (has_volatile_store(function))
+            hgd_list_add(&writers, function);
+    }
+    if (writers.n == 0)
+        return;
+    struct hgd_list spinning = hgd_spinning_functions(module);
+    for (size_t i = 0; i < writers.n; i++) {
+        struct hgd_list users = { 0 };
+        hgd_ir_add_transitive_users(&users, writers.items[i]);
+        bool may_wait = hgd_list_has(&spinning, writers.items[i]);
+        for (size_t j = 0; j < users.n; j++)
+            may_wait |= hgd_list_has(&spinning, users.items[j]);
+        if (!may_wait && order_accesses(writers.items[i], NULL, write_order))
+            hgd_list_add_once(changed, writers.items[i]);
+        free(users.items);
+    }
+    free(spinning.items);
+    free(writers.items);
+}
+
 struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
 {
     inline_accesses(module);
@@ -388,9 +415,6 @@ struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
         }
         free(users.items);
     }
-    HGD_EACH_FUNCTION(function, module) {
-        if (has_volatile_store(function) && order_accesses(function, NULL, write_order))
-            hgd_list_add_once(&changed, function);
-    }
+    order_volatile_accesses(module, write_order, &changed);
     return changed;
 }

@@ -2,6 +2,7 @@
  * lanes. Groups and values are then corrected by each other until neither changes. */
 #include "tools/compiler/nvidia/convergence.h"
 
+#include "tools/compiler/ir/spin_loop.h"
 #include "tools/compiler/util/alloc.h"
 #include "tools/compiler/util/text.h"
 
@@ -42,15 +43,6 @@ bool hgd_convergence_parts(const struct hgd_convergence *convergence, size_t blo
            convergence->blocks[hgd_flow_successor(graph, block, 1)].may_wait;
 }
 
-/* Whether it may see what another thread has just written. */
-static bool is_racing(LLVMValueRef instruction)
-{
-    if (LLVMIsALoadInst(instruction))
-        return LLVMGetVolatile(instruction) ||
-               LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic;
-    return LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction);
-}
-
 enum {
     MEETS = 1,
     MAY_SPIN = 2,
@@ -62,7 +54,7 @@ static unsigned effects_of(LLVMValueRef instruction)
     if (LLVMIsAReturnInst(instruction))
         return hgd_ir_is_kernel(hgd_ir_function_of(instruction)) ? RETURNS : MEETS;
     if (!LLVMIsACallInst(instruction))
-        return is_racing(instruction) ? MAY_SPIN : 0;
+        return hgd_is_racing_read(instruction) ? MAY_SPIN : 0;
     LLVMValueRef callee = LLVMGetCalledValue(instruction);
     if (LLVMIsAIntrinsicInst(instruction))
         return has_attribute(callee, LLVMAttributeFunctionIndex, "convergent") ? MEETS : 0;
@@ -190,7 +182,7 @@ static bool arrivals_vary(const struct hgd_convergence *convergence, size_t numb
 static bool is_source(LLVMValueRef instruction)
 {
     if (!LLVMIsACallInst(instruction))
-        return LLVMIsAAllocaInst(instruction) || is_racing(instruction);
+        return LLVMIsAAllocaInst(instruction) || hgd_is_racing_read(instruction);
     if (LLVMIsAInlineAsm(LLVMGetCalledValue(instruction)))
         return !strstr(LLVMGetInlineAsmAsmString(LLVMGetCalledValue(instruction), &(size_t){ 0 }),
                        "%dynamic_smem_size");

@@ -2,6 +2,7 @@
 
 #include "common/util.h"
 #include "tools/compiler/nvidia/convergence.h"
+#include "tools/compiler/nvidia/warp_mask.h"
 #include "tools/compiler/util/text.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -40,7 +41,7 @@ static bool is_settled(LLVMValueRef latch)
     return !notes || LLVMGetMDNodeNumOperands(notes) > 2;
 }
 
-/* A short innermost loop that loads. */
+/* A short innermost loop that loads, and whose lanes need not keep in step. */
 static bool gains(const struct hgd_flow_graph *graph, size_t head)
 {
     size_t n_instructions = 0, n_loads = 0, end = graph->blocks[head].end;
@@ -49,6 +50,8 @@ static bool gains(const struct hgd_flow_graph *graph, size_t head)
             return false;
         EACH_IN_BLOCK(instruction, graph->blocks[i])
         {
+            if (hgd_warp_mask_is_needed(instruction))
+                return false;
             n_instructions++;
             n_loads += LLVMIsALoadInst(instruction) && !LLVMGetVolatile(instruction);
         }

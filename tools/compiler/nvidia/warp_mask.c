@@ -40,7 +40,7 @@ struct masks {
     LLVMValueRef *of_groups;
 };
 
-static bool needs_mask(LLVMValueRef instruction)
+bool hgd_warp_mask_is_needed(LLVMValueRef instruction)
 {
     return hgd_ir_is_call_of(instruction, ACTIVE_MASK) ||
            hgd_ir_is_call_of(instruction, WRITE_ORDER);
@@ -49,7 +49,7 @@ static bool needs_mask(LLVMValueRef instruction)
 static LLVMValueRef first_need(const struct hgd_flow_block *block)
 {
     LLVMValueRef at = LLVMGetFirstInstruction(LLVMGetInstructionParent(block->branch));
-    while (at && !needs_mask(at))
+    while (at && !hgd_warp_mask_is_needed(at))
         at = LLVMGetNextInstruction(at);
     return at;
 }
@@ -211,7 +211,7 @@ void hgd_warp_masks_finish(const struct hgd_portable *portable, LLVMModuleRef mo
     struct hgd_list users = { 0 };
     HGD_EACH_FUNCTION(function, module) {
         LLVMValueRef at = hgd_ir_first(function);
-        while (at && !needs_mask(at))
+        while (at && !hgd_warp_mask_is_needed(at))
             at = hgd_ir_next(at);
         if (at)
             hgd_list_add(&users, function);

@@ -8,5 +8,7 @@
 void hgd_warp_masks_add_meetings(LLVMModuleRef module);
 /* After that, and before optimising. */
 void hgd_warp_masks_inline(LLVMModuleRef module);
+/* Until they are finished: whether the instruction depends on which lanes are together. */
+bool hgd_warp_mask_is_needed(LLVMValueRef instruction);
 /* After optimising: replaces each use of the hardware's active mask. */
 void hgd_warp_masks_finish(const struct hgd_portable *portable, LLVMModuleRef module);
