@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 static struct hgd_ranges by_address;
-static LIST_HEAD(, hgd_allocation) all;
 static uint32_t last_id;
 static uint64_t n_removals;
 
@@ -20,7 +19,6 @@ hipError_t hgd_allocation_add(struct hgd_allocation *allocation)
     allocation->id = ++last_id;
     allocation->syncs_operations = false;
     allocation->advice = NULL;
-    LIST_INSERT_HEAD(&all, allocation, link);
     return hipSuccess;
 }
 
@@ -28,7 +26,6 @@ void hgd_allocation_remove(struct hgd_allocation *allocation)
 {
     n_removals++;
     hgd_ranges_remove(&by_address, &allocation->range);
-    LIST_REMOVE(allocation, link);
     free(allocation->advice);
     allocation->advice = NULL;
 }
@@ -75,9 +72,10 @@ uint64_t hgd_allocation_n_removals(void)
 void hgd_allocations_reset(struct hgd_gpu *gpu)
 {
     hgd_deferred_run();
-    for (struct hgd_allocation *allocation = LIST_FIRST(&all), *next; allocation;
-         allocation = next) {
-        next = LIST_NEXT(allocation, link);
+    uint64_t end = 0;
+    for (struct hgd_range *range; (range = hgd_ranges_next(&by_address, end));) {
+        struct hgd_allocation *allocation = (struct hgd_allocation *)range;
+        end = range->address + range->n_bytes;
         if (allocation->gpu == gpu && allocation->free && allocation->kind != HGD_ALLOCATION_GRAPH)
             (void)allocation->free(allocation, NULL);
     }

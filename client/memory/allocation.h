@@ -32,7 +32,6 @@ struct hgd_allocation {
     uint32_t id;
     bool syncs_operations;
     struct hgd_advice *advice; /* One for each page, once any is given. */
-    LIST_ENTRY(hgd_allocation) link;
 };
 
 hipError_t hgd_allocation_add(struct hgd_allocation *allocation);
