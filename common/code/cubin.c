@@ -66,7 +66,7 @@ bool hgd_cubin_choose(const struct hgd_image *ptx, unsigned gpu, unsigned driver
             best = cubin;
     }
     /* The driver trusts a file's offsets. */
-    void *copy = hgd_elf_is_whole_cubin(best.code) ? malloc(best.code.n) : NULL;
+    void *copy = best.code.n > 0 && hgd_elf_is_whole_cubin(best.code) ? malloc(best.code.n) : NULL;
     if (!copy)
         return false;
     *code = memcpy(copy, best.code.data, best.code.n);

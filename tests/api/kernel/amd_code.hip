@@ -5,6 +5,7 @@
 #include <hip/hip_fp16.h>
 
 #include <cstring>
+#include <unistd.h>
 
 extern "C" void rig_skip(const char *reason);
 
@@ -213,4 +214,30 @@ HIP_TEST(votes_count_the_lanes_that_took_any_way_there)
     for (int i = 0; i < 32; i++)
         numbers[i] = i;
     run_checks(check_ways, 4, 64, (const volatile int *)(int *)OnDevice<int>(numbers));
+}
+
+// Only the assembly makes it read the flag again.
+__global__ void await_flag(int *flag)
+{
+    [[maybe_unused]] int n_turns = 0;
+    __atomic_store_n(&flag[1], 1, __ATOMIC_SEQ_CST);
+    while (!flag[0]) {
+        ON_RDNA2(asm volatile("" : "+v"(n_turns) : : "memory"));
+    }
+    flag[1] = flag[0];
+}
+
+HIP_TEST(assembly_can_clobber_memory)
+{
+    need_rdna2();
+    int *flag;
+    ck_ok(hipHostMalloc(&flag, 2 * sizeof *flag));
+    flag[0] = flag[1] = 0;
+    await_flag<<<1, 1>>>(flag);
+    do
+        usleep(10000);
+    while (!__atomic_load_n(&flag[1], __ATOMIC_SEQ_CST));
+    __atomic_store_n(&flag[0], 42, __ATOMIC_SEQ_CST);
+    ck_ok(hipDeviceSynchronize());
+    ck_assert_int_eq(flag[1], 42);
 }
