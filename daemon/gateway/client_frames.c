@@ -19,6 +19,12 @@ bool hgd_remote_client_expel(struct hgd_remote_client *client, const char *cause
     return hgd_connection_close(client->connection, "%s", cause);
 }
 
+bool hgd_remote_client_release(struct hgd_remote_client *client, uint64_t memory)
+{
+    return hgd_staging_remove(&client->staging, memory) ||
+           hgd_remote_client_expel(client, "it releases memory that it is still to read");
+}
+
 static Hgd__Request *receive_request(struct hgd_remote_client *client, uint32_t n_bytes,
                                      struct hgd_unpack_arena *arena)
 {
@@ -37,10 +43,8 @@ static bool take_request(struct hgd_remote_client *client, uint32_t n_bytes)
 {
     struct hgd_unpack_arena arena = { 0 };
     const Hgd__Request *request = receive_request(client, n_bytes, &arena);
-    bool works =
-        request && (request->kind_case != HGD__REQUEST__KIND_RELEASE_MEMORY ||
-                    hgd_staging_remove(&client->staging, request->release_memory) ||
-                    hgd_remote_client_expel(client, "it releases memory that it is still to read"));
+    bool works = request && (request->kind_case != HGD__REQUEST__KIND_RELEASE_MEMORY ||
+                             hgd_remote_client_release(client, request->release_memory));
     if (works)
         (void)hgd_packet_send(client->socket, &request->base, NULL);
     hgd_unpack_arena_clear(&arena);

@@ -13,3 +13,5 @@ Hgd__Request *hgd_client_frames_receive_first(struct hgd_remote_client *client,
                                               struct hgd_unpack_arena *arena);
 /* The next, once the client has a session. */
 bool hgd_client_frames_take(struct hgd_remote_client *client);
+/* Unmaps it if it is staging memory. False if the client is expelled for that. */
+bool hgd_remote_client_release(struct hgd_remote_client *client, uint64_t memory);

@@ -193,6 +193,8 @@ static void *pass_responses(void *arg)
     for (bool works = true; works && receive_response(client, &response, &fds);) {
         works =
             (fds.n == 0 || add_staging(client, response, fds.fd[0])) &&
+            (!response->released_memory ||
+             hgd_remote_client_release(client, response->released_memory)) &&
             hgd_connection_send_message(client->connection, HGD_REMOTE_RESPONSE, &response->base);
         hgd_fds_close(&fds);
         hgd__response__free_unpacked(response, NULL);

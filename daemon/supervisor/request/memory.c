@@ -208,10 +208,15 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
                         struct hgd_fds *fds)
 {
     (void)fds;
-    if (!response->error)
-        hgd_client_handle_free(&client->memory,
-                               hgd_client_handle_find(&client->memory, client->map.allocation->id));
-    hgd_client_finish(client, response->error, response->reason);
+    if (response->error) {
+        hgd_client_finish(client, response->error, response->reason);
+        return;
+    }
+    Hgd__Response answer = HGD__RESPONSE__INIT;
+    answer.released_memory = client->map.allocation->id;
+    hgd_client_handle_free(&client->memory,
+                           hgd_client_handle_find(&client->memory, answer.released_memory));
+    hgd_client_respond(client, &answer, NULL);
 }
 
 hipError_t hgd_request_release_memory(struct hgd_client *client, uint64_t id)

@@ -235,11 +235,15 @@ static void send_raw(const void *bytes, size_t n_bytes)
     nng_aio_free(aio);
 }
 
-static const Hgd__Response *ask(Hgd__Request request)
+static void send_request(Hgd__Request request)
 {
-    static uint8_t bytes[HGD_MAX_PACKET_BYTES];
     request.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&hgd__request__descriptor);
     ck_assert(hgd_connection_send_message(peer, HGD_REMOTE_REQUEST, &request.base));
+}
+
+static const Hgd__Response *await_response(void)
+{
+    static uint8_t bytes[HGD_MAX_PACKET_BYTES];
     for (struct hgd_frame frame;;) {
         ck_assert(hgd_connection_receive(peer, &frame, sizeof frame) &&
                   frame.n_bytes <= sizeof bytes &&
@@ -247,6 +251,12 @@ static const Hgd__Response *ask(Hgd__Request request)
         if (frame.type == HGD_REMOTE_RESPONSE)
             return hgd__response__unpack(NULL, frame.n_bytes, bytes);
     }
+}
+
+static const Hgd__Response *ask(Hgd__Request request)
+{
+    send_request(request);
+    return await_response();
 }
 
 static Hgd__Hello hello = HGD__HELLO__INIT;
@@ -260,15 +270,21 @@ static const Hgd__Response *greet(uint32_t version)
     return ask((Hgd__Request){ .kind_case = HGD__REQUEST__KIND_HELLO, .hello = &hello });
 }
 
+static void ask_for_memory(void)
+{
+    Hgd__CreateMemory wish = HGD__CREATE_MEMORY__INIT;
+    wish.n_bytes = HGD_MAX_PIECE_BYTES;
+    wish.host = true;
+    send_request(
+        (Hgd__Request){ .kind_case = HGD__REQUEST__KIND_CREATE_MEMORY, .create_memory = &wish });
+}
+
 static uint64_t greet_and_take_memory(void)
 {
     ck_assert_ptr_nonnull(greet(HGD_PROTOCOL_VERSION)->welcome);
     ck_hip(ask((Hgd__Request){ .kind_case = HGD__REQUEST__KIND_OPEN_DEVICE })->error);
-    Hgd__CreateMemory wish = HGD__CREATE_MEMORY__INIT;
-    wish.n_bytes = HGD_MAX_PIECE_BYTES;
-    wish.host = true;
-    const Hgd__Response *response = ask(
-        (Hgd__Request){ .kind_case = HGD__REQUEST__KIND_CREATE_MEMORY, .create_memory = &wish });
+    ask_for_memory();
+    const Hgd__Response *response = await_response();
     ck_hip(response->error);
     return response->address;
 }
@@ -361,6 +377,25 @@ static void send_bad_frames(void)
 START_TEST(oversized_or_misplaced_frame_ends_that_connection)
 {
     run_peer(send_bad_frames);
+}
+END_TEST
+
+static void write_after_release(void)
+{
+    greet_and_take_memory();
+    ask_for_memory();
+    const Hgd__Response *made = await_response();
+    uint64_t address = made->address;
+    const Hgd__Response *released = ask((Hgd__Request){
+        .kind_case = HGD__REQUEST__KIND_RELEASE_MEMORY, .release_memory = made->memory });
+    ck_assert_uint_eq(released->released_memory, made->memory);
+    hgd_connection_send(peer, HGD_REMOTE_WRITE, &address, sizeof address, "ab", 2);
+    expect_hang_up("it writes outside its memory");
+}
+
+START_TEST(released_memory_does_not_stay_in_the_gateway)
+{
+    run_peer(write_after_release);
 }
 END_TEST
 
@@ -555,8 +590,8 @@ RIG_UNIT_MAIN(wrong_token_is_refused_and_no_token_is_logged, untrusted_certifica
               version_mismatch_names_both_versions,
               resuming_needs_the_sessions_key_and_its_tenants_token,
               oversized_or_misplaced_frame_ends_that_connection,
-              stranger_gets_few_bytes_and_seconds, reader_that_stalls_is_cut_off,
-              a_hosts_silent_connections_keep_no_client_out, reader_that_is_only_slow_gets_its_data,
-              silent_peer_is_found_by_both_ends, link_cut_in_an_upload_ends_that_session,
-              link_cut_in_a_download_ends_that_session, closed_connection_blocks_no_one,
-              killed_gateway_comes_back_on_its_port)
+              released_memory_does_not_stay_in_the_gateway, stranger_gets_few_bytes_and_seconds,
+              reader_that_stalls_is_cut_off, a_hosts_silent_connections_keep_no_client_out,
+              reader_that_is_only_slow_gets_its_data, silent_peer_is_found_by_both_ends,
+              link_cut_in_an_upload_ends_that_session, link_cut_in_a_download_ends_that_session,
+              closed_connection_blocks_no_one, killed_gateway_comes_back_on_its_port)
