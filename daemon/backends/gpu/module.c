@@ -104,8 +104,9 @@ hipError_t hgd_gpu_function_get(struct hgd_backend_device *dev, struct hgd_modul
     }
     struct hgd_function *function = &module->functions[kernel - module->image->kernels];
     if (!function->kernel) {
-        hipError_t code =
-            hgd_gpu_enter(dev) ?: find_kernel(module, (size_t)(function - module->functions));
+        hipError_t code = hgd_gpu_enter(dev);
+        if (!code && !function->handle)
+            code = find_kernel(module, (size_t)(function - module->functions));
         if (!code && hgd_vendor->allow_all_shared_memory)
             code = hgd_vendor->allow_all_shared_memory(dev, function->handle);
         code = code ?: read_info(function->handle, &function->info);

@@ -92,7 +92,7 @@ static void attach(struct hgd_client *client)
     migration->unplaced_ms = migration->unplaced_ms ?: now_ms;
     const char *why = NULL;
     struct hgd_worker_process *worker = migration->destination;
-    if (!worker || worker->is_draining || worker->is_former || worker->lacks_room)
+    if (!worker || !hgd_worker_process_takes_work(worker))
         worker = hgd_placement_choose(client, &why);
     hgd_client_set_worker(client, worker);
     hgd_client_set_destination(client, NULL);

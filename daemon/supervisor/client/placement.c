@@ -123,8 +123,8 @@ static bool suits(const struct hgd_worker_process *worker, const struct hgd_clie
 {
     const struct hgd_worker_survey *survey = &worker->survey;
     enum hgd_separation own = hgd_placement_separation(client);
-    if (worker == client->worker || worker->is_draining || worker->is_former || worker->is_killed ||
-        worker->lacks_room || (worker->owner && worker->owner != client->info.id) ||
+    if (worker == client->worker || !hgd_worker_process_takes_work(worker) || worker->is_killed ||
+        (worker->owner && worker->owner != client->info.id) ||
         (client->migration.n_failures > 0 && worker->pid == client->migration.failed_pid))
         return false;
     if (survey->n_clients == 0)

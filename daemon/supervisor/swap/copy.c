@@ -43,7 +43,7 @@ struct hgd_worker_process *hgd_copy_worker(struct hgd_client *client, uint64_t d
     if (client->migration.phase == HGD_MIGRATION_PARKED) {
         const char *why;
         worker = client->migration.destination;
-        if (!worker || worker->is_draining || worker->is_former || worker->lacks_room) {
+        if (!worker || !hgd_worker_process_takes_work(worker)) {
             *lacks_room = hgd_worker_processes_lack_room();
             hgd_client_set_destination(client, NULL);
             hgd_client_set_destination(client, worker = hgd_placement_choose(client, &why));

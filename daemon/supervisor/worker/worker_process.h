@@ -59,6 +59,11 @@ struct hgd_worker_process {
     } survey;
 };
 
+static inline bool hgd_worker_process_takes_work(const struct hgd_worker_process *worker)
+{
+    return !worker->is_draining && !worker->is_former && !worker->lacks_room;
+}
+
 /* What the layers above are told. */
 struct hgd_worker_hooks {
     /* Once: whether hgd_machine is now known. If not, the cause has been logged. */

@@ -30,7 +30,7 @@ static bool argument_varies(LLVMValueRef argument)
 bool hgd_convergence_varies(LLVMValueRef value)
 {
     if (LLVMIsAInstruction(value))
-        return LLVMGetMetadata(value, LLVMGetMDKindID(VARIES, strlen(VARIES)));
+        return hgd_ir_has_mark(value, VARIES);
     return LLVMIsAArgument(value) && argument_varies(value);
 }
 
@@ -206,7 +206,7 @@ static bool mark_values(struct hgd_convergence *convergence)
             for (int j = 0; j < LLVMGetNumOperands(value) && !is_varying; j++)
                 is_varying = hgd_convergence_varies(LLVMGetOperand(value, (unsigned)j));
             if (is_varying)
-                hgd_ir_set_metadata(value, VARIES, LLVMMDNode(NULL, 0));
+                hgd_ir_mark(value, VARIES);
             changed |= is_varying;
         }
     }
