@@ -149,10 +149,12 @@ static void make_room(struct hgd_cpu_block *block, struct thread *thread)
         hgd_cpu_fault(hipErrorLaunchOutOfResources, "found no memory for its threads' stacks");
 }
 
-/* Runs each lane until it ends or suspends. One that had suspended gets `answer`. */
-static inline void run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_t lanes,
-                             uint64_t answer)
+/* Runs each lane until it ends or suspends. One that had suspended gets `answer`. Gives the least
+ * that any has left of its budget. */
+static inline int run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_t lanes,
+                            uint64_t answer, int poll_budget)
 {
+    int left = poll_budget;
     struct hgd_cpu_context *context = &block->context;
     context->warp = warp;
     FOR_EACH_LANE(lane, lanes) {
@@ -160,7 +162,7 @@ static inline void run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_
         context->lane = lane;
         for (int axis = 0; axis < 3; axis++)
             context->thread_index[axis] = thread->index[axis];
-        block->poll_budget = POLL_BUDGET;
+        block->poll_budget = poll_budget;
 
         char *place;
         if (thread->n_saved_bytes > 0) {
@@ -171,6 +173,7 @@ static inline void run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_
             place =
                 hgd_cpu_enter(block->args, context, block->kernel.entry, block->top, &block->home);
         }
+        left = HGD_MIN(left, block->poll_budget);
 
         if (place) {
             thread->n_saved_bytes = (uint32_t)(block->top - place);
@@ -182,6 +185,7 @@ static inline void run_lanes(struct hgd_cpu_block *block, uint32_t warp, uint32_
             block->warps[warp].live &= ~(1U << lane);
         }
     }
+    return left;
 }
 
 /* The lanes whose exchange is next, or 0 if all have to wait for some that are polling. */
@@ -210,13 +214,14 @@ static uint32_t next_exchange(const struct warp *warp, const struct thread *thre
     return warp->polling ? 0 : earliest;
 }
 
-/* Runs the lanes, and then the warp's exchanges for as long as any can take place. */
+/* Runs the lanes, and then the warp's exchanges for as long as any can take place. They share one
+ * budget of polls, or a loop that has both would keep the other warps from running. */
 static void run_warp(struct hgd_cpu_block *block, uint32_t number, uint32_t lanes, uint64_t answer)
 {
     struct warp *warp = &block->warps[number];
     const struct thread *threads = &block->threads[number * HGD_CPU_WARP_SIZE];
-    for (;;) {
-        run_lanes(block, number, lanes, answer);
+    for (int poll_budget = POLL_BUDGET;;) {
+        poll_budget = run_lanes(block, number, lanes, answer, poll_budget);
         if (!warp->exchanging || !(lanes = next_exchange(warp, threads)))
             return;
         warp->exchanging &= ~lanes;
