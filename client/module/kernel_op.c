@@ -1,5 +1,6 @@
 #include "client/module/kernel_op.h"
 
+#include "client/core/unsupported.h"
 #include "client/device/gpu.h"
 #include "client/memory/allocation.h"
 #include "client/module/blas_library.h"
@@ -111,6 +112,9 @@ hipError_t hgd_kernel_op_from_params(const hipKernelNodeParams *params, const st
         return hipErrorInvalidConfiguration;
     if (info->max_threads && n_threads_of(&out->kernel) > info->max_threads)
         return hipErrorLaunchFailure;
+    if (info->needs_one_row && block.y * block.z > 1 && block.x % (uint32_t)gpu->props.warpSize)
+        return HGD_UNSUPPORTED("updating shared memory by threadIdx.x alone, with no barrier, in a "
+                               "warp of several rows");
 
     memset(packed, 0, info->n_arg_bytes); /* Updates compare the padding too. */
     err = params->extra ? pack_buffer(info, params->extra) : pack_list(info, params->kernelParams);

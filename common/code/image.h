@@ -53,6 +53,8 @@ struct hgd_kernel_info {
     uint32_t max_threads; /* From __launch_bounds__; 0 if the code sets none. */
     /* NVIDIA only: its static shared memory, where each launch has to add that to the dynamic. */
     uint32_t n_moved_shared_bytes;
+    /* Not AMD's: no two lanes of a warp may have one threadIdx.x (docs/compiler.md). */
+    bool needs_one_row;
     bool exchanges_axes; /* Not AMD's: its y or z may be as long as x (common/code/manifest.h). */
     bool uses_heap;      /* AMD only: it calls malloc, on a heap that the driver places. */
     /* AMD only, in the order of their arguments. */

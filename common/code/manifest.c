@@ -19,6 +19,7 @@
 #define KERNEL "// kernel "
 #define USES "// uses"
 #define ADDRESSES "// addresses "
+#define ONE_ROW "// one row\n"
 #define SHARED "// shared "
 #define CLOSING "// end\n"
 
@@ -222,7 +223,9 @@ static hipError_t take_kernel(struct reader *reader)
     if (!take(reader, " ") || !take_number(reader, UINT32_MAX, &kernel->max_threads) ||
         !take(reader, " ") || !take_number(reader, HGD_MAX_ARG_BYTES, &kernel->n_arg_bytes))
         return hipErrorInvalidImage;
-    return take_args(reader, kernel) ?: take_uses(reader, kernel) ?: take_pointer_source(reader, kernel) ?: take_moved_shared(reader, kernel);
+    err = take_args(reader, kernel) ?: take_uses(reader, kernel) ?: take_pointer_source(reader, kernel) ?: take_moved_shared(reader, kernel);
+    kernel->needs_one_row = !err && take(reader, ONE_ROW);
+    return err;
 }
 
 static int compare_kernels(const void *a, const void *b)
@@ -318,6 +321,7 @@ static void write_kernel(const struct hgd_kernel_info *kernel, FILE *to)
     fprintf(to, "\n" ADDRESSES "%u\n", kernel->pointer_source);
     if (kernel->n_moved_shared_bytes > 0)
         fprintf(to, SHARED "%u\n", kernel->n_moved_shared_bytes);
+    fputs(kernel->needs_one_row ? ONE_ROW : "", to);
 }
 
 void hgd_manifest_write(const struct hgd_image *image, FILE *to)

@@ -10,6 +10,7 @@
  *     // uses VARIABLE VARIABLE ...
  *     // addresses POINTER_SOURCE
  *     // shared N_MOVED_BYTES
+ *     // one row
  *     // end
  *
  * `uses` follows a kernel whose last argument is the hidden one. Code of version 1 has no segment,

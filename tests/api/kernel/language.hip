@@ -640,6 +640,52 @@ __global__ void count_in_turn(volatile int *cells)
     cells[2] = int(threadIdx.x) + 1;
 }
 
+__global__ void scan_after_waiting(volatile int *values)
+{
+    if (threadIdx.x == 63)
+        values[64] = 1;
+    while (!values[64]) {
+    }
+    scan_in_step(values + threadIdx.x);
+}
+
+HIP_TEST(lanes_that_have_waited_move_in_step)
+{
+    std::vector<int> start(64, 1);
+    start.push_back(0);
+    OnDevice<int> values(start);
+    scan_after_waiting<<<1, 64>>>(values);
+    std::vector<int> got = values.fetch();
+    for (int i = 0; i < 64; i++)
+        ck_assert_int_eq(got[i], i % 32 + 1);
+}
+
+template <bool has_barrier> __global__ void shift_down(int *out)
+{
+    __shared__ int values[64];
+    values[threadIdx.x] = int(threadIdx.x);
+    __syncthreads();
+    int next = values[threadIdx.x + 1];
+    if (has_barrier)
+        __syncthreads();
+    values[threadIdx.x] = next;
+    __syncthreads();
+    out[threadIdx.x] = values[threadIdx.x];
+}
+
+HIP_TEST(rows_of_a_warp_that_race_are_refused)
+{
+    OnDevice<int> alone(16), in_rows(16);
+    shift_down<false><<<1, dim3(16, 2)>>>(in_rows);
+    ck_assert_int_eq(hipGetLastError(), hipErrorNotSupported);
+    shift_down<false><<<1, 16>>>(alone);
+    shift_down<true><<<1, dim3(16, 2)>>>(in_rows);
+    for (const std::vector<int> &got : { alone.fetch(), in_rows.fetch() }) {
+        for (int i = 0; i < 15; i++)
+            ck_assert_int_eq(got[i], i + 1);
+    }
+}
+
 HIP_TEST(lanes_can_wait_for_each_other)
 {
     OnDevice<int> cells(3);

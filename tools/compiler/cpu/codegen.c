@@ -229,7 +229,7 @@ struct hgd_target hgd_cpu_optimise(const struct hgd_portable *portable, const ch
 
     guard_divisions(module);
     saturate_conversions(module);
-    hgd_yield_points_add(module);
+    hgd_yield_points_add(module, &portable->image);
     place_shared(module);
     struct hgd_list called_later = link_with_later_calls(module);
     inline_library(module, &called_later);

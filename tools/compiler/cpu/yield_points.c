@@ -88,10 +88,10 @@ static void add_all_polls(LLVMModuleRef module)
     }
 }
 
-void hgd_yield_points_add(LLVMModuleRef module)
+void hgd_yield_points_add(LLVMModuleRef module, const struct hgd_image *image)
 {
     add_all_polls(module);
-    struct hgd_list meeting = hgd_lockstep_add(module, NULL);
+    struct hgd_list meeting = hgd_lockstep_add(module, image, NULL);
     /* Lanes that spin must not hold up a meeting that comes before their loop. */
     struct hgd_list polls = hgd_ir_calls(module, POLL);
     for (size_t i = 0; i < polls.n; i++) {

@@ -2,6 +2,7 @@
 
 #include "tools/compiler/ir/amd_assembly.h"
 #include "tools/compiler/ir/block_order.h"
+#include "tools/compiler/ir/indirect_call.h"
 #include "tools/compiler/ir/spin_loop.h"
 #include "tools/compiler/util/alloc.h"
 
@@ -29,8 +30,10 @@ struct subject {
     bool escapes;
     /* Threads are told apart by threadIdx.x alone. */
     bool is_linear;
+    /* Its lanes may wait for each other, as for a lock. */
+    bool may_wait;
     const char *write_order;
-    bool has_meetings;
+    bool has_meetings, needs_one_row;
 };
 
 void hgd_sync_warp_before(LLVMValueRef instruction)
@@ -167,10 +170,15 @@ static uint64_t own_size(const struct subject *subject, LLVMValueRef access,
     return is_own ? UINT64_C(1) << n_bytes : UINT64_MAX;
 }
 
+static bool is_volatile_access(LLVMValueRef instruction)
+{
+    return (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
+           LLVMGetVolatile(instruction) && !hgd_amd_assembly_made(instruction);
+}
+
 static struct accesses accesses_of(const struct subject *subject, LLVMValueRef instruction)
 {
-    bool is_volatile = (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
-                       LLVMGetVolatile(instruction) && !hgd_amd_assembly_made(instruction);
+    bool is_volatile = is_volatile_access(instruction);
     if (!subject->variable && !is_volatile)
         return (struct accesses){ 0 };
     bool reads = false, writes = false;
@@ -237,6 +245,20 @@ bool hgd_meeting_is_for_order(LLVMValueRef call)
     return hgd_ir_has_mark(call, ASCENDING);
 }
 
+/* Whether it is the read of `while (*flag != mine);` or of `*count += 1`. Lanes that take turns
+ * cannot meet between that and their write. */
+static bool is_read_in_turn(LLVMValueRef instruction)
+{
+    if (!LLVMIsALoadInst(instruction))
+        return false;
+    LLVMValueRef next = LLVMGetNextInstruction(instruction);
+    while (next && !is_volatile_access(next))
+        next = LLVMGetNextInstruction(next);
+    if (!next)
+        return hgd_is_bare_loop(LLVMGetInstructionParent(instruction));
+    return LLVMIsAStoreInst(next) && LLVMGetOperand(next, 1) == LLVMGetOperand(instruction, 0);
+}
+
 /* Gives the accesses since the last barrier, at the block's end. A meeting counts only within its
  * block, since lanes that go round that block miss it. */
 static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
@@ -245,6 +267,10 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
     struct accesses since_meeting = since_barrier;
     HGD_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
         struct accesses own = accesses_of(subject, instruction);
+        /* Two lanes with one threadIdx.x would have to meet here. */
+        if (adds_meetings && own.writer && since_meeting.reads &&
+            !overlap(since_meeting.ahead_sizes, own.write_sizes))
+            subject->needs_one_row = true;
         if (hgd_ir_is_call_of(instruction, HGD_BARRIER)) {
             since_barrier = since_meeting = (struct accesses){ 0 };
         } else if (hgd_ir_is_call_of(instruction, HGD_SYNC_WARP)) {
@@ -260,6 +286,8 @@ static struct accesses follow(struct subject *subject, LLVMBasicBlockRef block,
                 since_meeting = (struct accesses){ 0 };
             }
         }
+        if (subject->may_wait && own.reads && is_read_in_turn(instruction))
+            continue;
         merge(subject, &since_barrier, own);
         merge(subject, &since_meeting, own);
     }
@@ -302,14 +330,25 @@ static struct accesses *propagate(struct subject *subject, const struct hgd_list
     return at_start;
 }
 
-/* Gives whether it has added a meeting. */
-static bool order_accesses(LLVMValueRef function, LLVMValueRef variable, const char *write_order)
+static void mark_one_row(LLVMValueRef function, const struct hgd_image *image)
 {
-    struct subject subject = {
-        .function = function, .variable = variable, .is_linear = true, .write_order = write_order
-    };
+    struct hgd_list callers = hgd_functions_reaching(function);
+    for (size_t i = 0; i < image->n_kernels; i++) {
+        struct hgd_kernel_info *kernel = &image->kernels[i];
+        kernel->needs_one_row |= hgd_list_has(
+            &callers, LLVMGetNamedFunction(LLVMGetGlobalParent(function), kernel->name));
+    }
+    free(callers.items);
+}
+
+/* Gives whether it has added a meeting. */
+static bool order_accesses(struct subject subject, const struct hgd_image *image)
+{
+    LLVMValueRef function = subject.function;
+    subject.is_linear = true;
     HGD_EACH_INSTRUCTION(instruction, function) {
-        subject.escapes = subject.escapes || (variable && escapes_by(&subject, instruction));
+        subject.escapes =
+            subject.escapes || (subject.variable && escapes_by(&subject, instruction));
         if (hgd_ir_is_call_of(instruction, THREAD_INDEX) &&
             !is_zero(LLVMGetOperand(instruction, 0)))
             subject.is_linear = false;
@@ -325,6 +364,8 @@ static bool order_accesses(LLVMValueRef function, LLVMValueRef variable, const c
         follow(&subject, index.items[i], at_start[i], true);
     free(at_start);
     free(index.items);
+    if (subject.needs_one_row)
+        mark_one_row(function, image);
     return subject.has_meetings;
 }
 
@@ -374,9 +415,8 @@ static bool has_volatile_store(LLVMValueRef function)
     return false;
 }
 
-/* Where lanes may wait for each other, as for a lock, a meeting would wait for the waiting ones. */
-static void order_volatile_accesses(LLVMModuleRef module, const char *write_order,
-                                    struct hgd_list *changed)
+static void order_volatile_accesses(LLVMModuleRef module, const struct hgd_image *image,
+                                    const char *write_order, struct hgd_list *changed)
 {
     struct hgd_list writers = { 0 };
     HGD_EACH_FUNCTION(function, module) {
@@ -389,10 +429,12 @@ static void order_volatile_accesses(LLVMModuleRef module, const char *write_orde
     for (size_t i = 0; i < writers.n; i++) {
         struct hgd_list users = { 0 };
         hgd_ir_add_transitive_users(&users, writers.items[i]);
-        bool may_wait = hgd_list_has(&spinning, writers.items[i]);
+        struct subject subject = { .function = writers.items[i],
+                                   .may_wait = hgd_list_has(&spinning, writers.items[i]),
+                                   .write_order = write_order };
         for (size_t j = 0; j < users.n; j++)
-            may_wait |= hgd_list_has(&spinning, users.items[j]);
-        if (!may_wait && order_accesses(writers.items[i], NULL, write_order))
+            subject.may_wait |= hgd_list_has(&spinning, users.items[j]);
+        if (order_accesses(subject, image))
             hgd_list_add_once(changed, writers.items[i]);
         free(users.items);
     }
@@ -400,7 +442,8 @@ static void order_volatile_accesses(LLVMModuleRef module, const char *write_orde
     free(writers.items);
 }
 
-struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
+struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const struct hgd_image *image,
+                                 const char *write_order)
 {
     inline_accesses(module);
     struct hgd_list changed = { 0 };
@@ -410,11 +453,14 @@ struct hgd_list hgd_lockstep_add(LLVMModuleRef module, const char *write_order)
         struct hgd_list users = { 0 };
         hgd_ir_add_transitive_users(&users, variable);
         for (size_t i = 0; i < users.n; i++) {
-            if (order_accesses(users.items[i], variable, write_order))
+            struct subject subject = { .function = users.items[i],
+                                       .variable = variable,
+                                       .write_order = write_order };
+            if (order_accesses(subject, image))
                 hgd_list_add_once(&changed, users.items[i]);
         }
         free(users.items);
     }
-    order_volatile_accesses(module, write_order, &changed);
+    order_volatile_accesses(module, image, write_order, &changed);
     return changed;
 }

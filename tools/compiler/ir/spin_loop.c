@@ -74,3 +74,15 @@ struct hgd_list hgd_spinning_functions(LLVMModuleRef module)
     free(readers.items);
     return spinning;
 }
+
+bool hgd_is_bare_loop(LLVMBasicBlockRef block)
+{
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
+    bool loops = false;
+    for (unsigned i = 0; !loops && i < LLVMGetNumSuccessors(branch); i++) {
+        LLVMBasicBlockRef next = LLVMGetSuccessor(branch, i);
+        LLVMValueRef first = LLVMGetFirstInstruction(next); /* Clang keeps an empty body. */
+        loops = next == block || (LLVMIsABranchInst(first) && LLVMGetSuccessor(first, 0) == block);
+    }
+    return loops && !LLVMIsAPHINode(LLVMGetFirstInstruction(block));
+}

@@ -164,7 +164,7 @@ struct hgd_target hgd_nvidia_optimise(const struct hgd_portable *portable, const
     LLVMTargetMachineRef machine =
         hgd_ir_machine(LLVMGetTarget(module), target, is_large ? "+ptx81" : "+ptx78");
 
-    hgd_warp_masks_add_meetings(module);
+    hgd_warp_masks_add_meetings(module, &portable->image);
     lower_math(module);
     HGD_EACH_FUNCTION(function, module) {
         HGD_EACH_INSTRUCTION(instruction, function)

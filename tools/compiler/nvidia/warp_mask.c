@@ -16,14 +16,14 @@
 /* LLVM's number for memory(inaccessiblemem: readwrite). */
 #define TOUCHES_NO_VISIBLE_MEMORY 12
 
-void hgd_warp_masks_add_meetings(LLVMModuleRef module)
+void hgd_warp_masks_add_meetings(LLVMModuleRef module, const struct hgd_image *image)
 {
     LLVMValueRef mark =
         hgd_ir_declare(module, WRITE_ORDER, LLVMFunctionType(LLVMVoidType(), NULL, 0, false));
     hgd_ir_add_attribute(mark, LLVMAttributeFunctionIndex, "memory", TOUCHES_NO_VISIBLE_MEMORY);
     hgd_ir_add_attribute(mark, LLVMAttributeFunctionIndex, "willreturn", 0);
     hgd_ir_add_attribute(mark, LLVMAttributeFunctionIndex, "nounwind", 0);
-    free(hgd_lockstep_add(module, WRITE_ORDER).items);
+    free(hgd_lockstep_add(module, image, WRITE_ORDER).items);
 }
 
 void hgd_warp_masks_inline(LLVMModuleRef module)

@@ -5,7 +5,7 @@
 #include "tools/compiler/ir/portable_module.h"
 
 /* Before the device library is linked: adds the meetings of ir/lockstep.h. */
-void hgd_warp_masks_add_meetings(LLVMModuleRef module);
+void hgd_warp_masks_add_meetings(LLVMModuleRef module, const struct hgd_image *image);
 /* After that, and before optimising. */
 void hgd_warp_masks_inline(LLVMModuleRef module);
 /* Until they are finished: whether the instruction depends on which lanes are together. */
