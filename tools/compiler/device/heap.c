@@ -12,6 +12,7 @@
 #define MAX_SMALL_UNITS 2048
 #define MIN_WINDOW_UNITS 4096
 #define N_PROBES 128
+#define MAX_SEARCHES 4
 #define PROBE_UNITS (4 * WORD_BITS)
 
 /* The client sets it. */
@@ -129,6 +130,19 @@ static uint64_t find_place(struct hgd_heap_arena *arena, uint64_t n_units)
     return found != NOWHERE ? found : search(arena, n_units, 0, start);
 }
 
+/* A search passes over places that other threads claim only to give them up, or free behind it. */
+static uint64_t find_place_among_others(struct hgd_heap_arena *arena, uint64_t n_units)
+{
+    for (unsigned i = 1;; i++) {
+        uint64_t n_taken = load(&arena->n_taken);
+        uint64_t found = find_place(arena, n_units);
+        if (found != NOWHERE || i == MAX_SEARCHES || !has_room(arena, n_units))
+            return found;
+        if (load(&arena->n_taken) == n_taken && load(&arena->n_wanted) == n_taken + n_units)
+            return NOWHERE;
+    }
+}
+
 static void stop_wanting(struct hgd_heap_arena *arena, uint64_t n_units)
 {
     if (add(&arena->n_wanted, -n_units) == n_units)
@@ -145,7 +159,7 @@ static void *allocate(struct hgd_heap_arena *arena, uint64_t n_units)
     if (!has_room(arena, n_units))
         return NULL;
     add(&arena->n_wanted, n_units);
-    uint64_t start = find_place(arena, n_units);
+    uint64_t start = find_place_among_others(arena, n_units);
     if (start == NOWHERE) {
         stop_wanting(arena, n_units);
         return NULL;
