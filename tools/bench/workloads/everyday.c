@@ -11,6 +11,8 @@
 #define MAX_COPY_BYTES (64 * HGD_MIB)
 #define MAX_THREADS 8
 #define LAUNCHES_PER_THREAD 2000
+/* Taken in turn, so that nothing can be used again as it is. */
+#define N_SIZES 16
 #define HOST_BYTE 0x5a
 #define DEVICE_BYTE 0xc3
 
@@ -21,7 +23,7 @@ struct tally {
 };
 
 static struct {
-    hipFunction_t kernel;
+    hipFunction_t kernel, other_kernel;
     struct tally tally;
     hipStream_t other;
     hipEvent_t timed[2], untimed;
@@ -32,6 +34,7 @@ static struct {
     uint8_t host_byte, device_byte; /* What they should be full of. */
     hipGraph_t graph;
     hipGraphExec_t exec;
+    unsigned n_rounds;    /* Of the measures whose rounds differ. */
     unsigned n_calls_due; /* Of the host function. */
 } day;
 
@@ -51,12 +54,20 @@ static void tally_check(struct tally *tally, hipStream_t stream)
         hgd_client_fail("wrong result: the kernels left %#x, not %#x", found, tally->expected);
 }
 
-static void launch(struct tally *tally, hipStream_t stream)
+/* Both kernels step the word. The last argument is the other one's number of iterations. */
+static void launch_one_of(hipFunction_t kernel, struct tally *tally, hipStream_t stream)
 {
     tally->increment++;
     tally->expected = HGD_LCG_STEP(tally->expected, tally->increment);
-    HGD_CALL(hipModuleLaunchKernel, day.kernel, 1, 1, 1, 1, 1, 1, 0, stream,
-             (void *[]){ (void *)&tally->word, &tally->increment, &(uint32_t){ 0 } }, NULL);
+    HGD_CALL(
+        hipModuleLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, stream,
+        (void *[]){ (void *)&tally->word, &tally->increment, &(uint32_t){ kernel != day.kernel } },
+        NULL);
+}
+
+static void launch(struct tally *tally, hipStream_t stream)
+{
+    launch_one_of(day.kernel, tally, stream);
 }
 
 static hipStream_t stream_new(void)
@@ -70,6 +81,14 @@ void hgd_everyday_launch(const struct hgd_job *job)
 {
     for (unsigned i = 0; i < job->n_nodes; i++)
         launch(&day.tally, hgd_runtime.stream);
+    hgd_runtime_wait();
+}
+
+void hgd_everyday_launch_in_turn(const struct hgd_job *job)
+{
+    (void)job;
+    launch_one_of(day.n_rounds++ % 2 ? day.other_kernel : day.kernel, &day.tally,
+                  hgd_runtime.stream);
     hgd_runtime_wait();
 }
 
@@ -159,6 +178,14 @@ void hgd_everyday_instantiate(const struct hgd_job *job)
     HGD_CALL(hipGraphExecDestroy, exec);
 }
 
+void hgd_everyday_instantiate_new(const struct hgd_job *job)
+{
+    struct hgd_job longer = { .n_nodes = job->n_nodes + day.n_rounds++ % N_SIZES };
+    hipGraphExec_t exec = hgd_runtime_instantiate(capture(&longer));
+    hgd_runtime_replay(exec);
+    HGD_CALL(hipGraphExecDestroy, exec);
+}
+
 void hgd_everyday_update(const struct hgd_job *job)
 {
     hipGraph_t graph = capture(job);
@@ -228,6 +255,12 @@ void hgd_everyday_malloc(const struct hgd_job *job)
     HGD_CALL(hipFree, memory);
 }
 
+void hgd_everyday_malloc_new(const struct hgd_job *job)
+{
+    hgd_everyday_malloc(
+        &(struct hgd_job){ .n_bytes = job->n_bytes + day.n_rounds++ % N_SIZES * 2 * HGD_MIB });
+}
+
 void hgd_everyday_malloc_async(const struct hgd_job *job)
 {
     void *memory = NULL;
@@ -261,6 +294,7 @@ void hgd_everyday_memory_info(const struct hgd_job *job)
 static void prepare(const struct hgd_job *job)
 {
     day.kernel = hgd_runtime_kernel("spin");
+    day.other_kernel = hgd_runtime_kernel("compute");
     day.other = stream_new();
     tally_init(&day.tally, hgd_runtime.stream);
     HGD_CALL(hipEventCreateWithFlags, &day.timed[0], hipEventDefault);

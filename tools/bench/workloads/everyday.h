@@ -13,4 +13,5 @@ hgd_job_calls hgd_everyday_launch, hgd_everyday_launch_on_null, hgd_everyday_rou
 /* These work on `n_bytes`. Reads and writes are of pageable memory. */
 hgd_job_calls hgd_everyday_read, hgd_everyday_write, hgd_everyday_fill, hgd_everyday_malloc,
     hgd_everyday_malloc_async, hgd_everyday_malloc_pinned, hgd_everyday_register,
-    hgd_everyday_memory_info;
+    hgd_everyday_memory_info, hgd_everyday_launch_in_turn, hgd_everyday_instantiate_new,
+    hgd_everyday_malloc_new;
