@@ -14,6 +14,9 @@
 #define LARGE_BYTES (16 * HGD_MIB)
 /* Other slabs start at one grain, and grow with their total up to this. */
 #define MAX_SHARED_SLAB_BYTES (64 * HGD_MIB)
+/* But pinning takes time, and many programs only ever stage a few words. A network client's pinned
+ * memory is a reservation, and so whole grains. */
+#define FIRST_PINNED_BYTES (64 * HGD_KIB)
 #define MAX_EMPTY_BYTES (64 * HGD_MIB)
 
 struct heap {
@@ -140,6 +143,9 @@ static hipError_t grow(struct heap *heap, uint64_t n_bytes, struct hgd_slab **ou
     uint64_t n_least = hgd_align_up(n_bytes, HGD_GRAIN);
     if (n_bytes >= LARGE_BYTES)
         return slab_new(heap, n_least, true, out);
+
+    if (!heap->gpu && !hgd_remote && heap->n_bytes == 0 && n_bytes <= FIRST_PINNED_BYTES / 4)
+        return slab_new(heap, FIRST_PINNED_BYTES, false, out);
 
     /* Whole blocks of this size leave the least unused if more of them follow. */
     uint64_t n_roomy = HGD_MIN(heap->n_shared_bytes / 4, MAX_SHARED_SLAB_BYTES) / n_bytes * n_bytes;

@@ -3,6 +3,7 @@
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/client.h"
 #include "daemon/supervisor/client/client_state.h"
+#include "daemon/supervisor/memory/kept_allocation.h"
 #include "daemon/supervisor/monitor/trace.h"
 #include "daemon/supervisor/tenant/tenant_state.h"
 
@@ -104,6 +105,7 @@ void hgd_stats_refresh(struct hgd_stats_waiter *waiter)
 {
     if (!timer.loop)
         uv_timer_init(uv_default_loop(), &timer);
+    hgd_kept_allocation_drop();
     STAILQ_INSERT_TAIL(&next, waiter, link);
     start_round();
 }

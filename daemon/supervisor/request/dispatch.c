@@ -1,5 +1,6 @@
 #include "daemon/supervisor/request/dispatch.h"
 
+#include "daemon/supervisor/memory/kept_allocation.h"
 #include "daemon/supervisor/request/code.h"
 #include "daemon/supervisor/request/device.h"
 #include "daemon/supervisor/request/handshake.h"
@@ -101,6 +102,8 @@ void hgd_request_dispatch(struct hgd_client *client, Hgd__Request *request, stru
             *device = client->ordinals[*device];
         if (request->kind_case != HGD__REQUEST__KIND_FREE_BYTES)
             client->usage.active_ms = uv_now(uv_default_loop());
+        if (request->kind_case != HGD__REQUEST__KIND_CREATE_MEMORY)
+            hgd_kept_allocation_drop();
         client->info.refusal = NULL;
         hipError_t err = call_handler(client, request, fds);
         if (err)

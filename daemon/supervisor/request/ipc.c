@@ -34,20 +34,6 @@ hipError_t hgd_request_export_memory(struct hgd_client *client, uint64_t id)
     return hipSuccess;
 }
 
-static void on_mapped(struct hgd_client *client, const Hgd__WorkerResponse *response,
-                      struct hgd_fds *fds)
-{
-    (void)fds;
-    struct hgd_client_handle *handle =
-        hgd_client_handle_find(&client->memory, client->map.allocation->id);
-    if (response->error) {
-        hgd_client_handle_free(&client->memory, handle);
-        hgd_client_finish(client, response->error, response->reason);
-    } else {
-        hgd_request_answer_with(client, handle->allocation, handle->allocation->is_host);
-    }
-}
-
 /* Those who share memory have to fit on the device together. */
 static bool can_join(struct hgd_client *client, const struct hgd_allocation *allocation)
 {
@@ -85,7 +71,7 @@ hipError_t hgd_request_open_memory(struct hgd_client *client, ProtobufCBinaryDat
         return hipErrorOutOfMemory;
     hipError_t err = hgd_client_handle_add(&client->memory, allocation);
     if (!err && range.address)
-        hgd_client_ask_worker(client, on_mapped);
+        hgd_client_ask_worker(client, hgd_request_finish_opening);
     else if (!err)
         hgd_request_answer_with(client, allocation, false);
     return err;

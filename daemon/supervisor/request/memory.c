@@ -2,6 +2,7 @@
 
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/map_request.h"
+#include "daemon/supervisor/memory/kept_allocation.h"
 #include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/swap/admission.h"
 #include "daemon/supervisor/swap/scheduler.h"
@@ -36,6 +37,20 @@ void hgd_request_answer_with(struct hgd_client *client, const struct hgd_allocat
     answer.host = allocation->is_host;
     hgd_client_handle_save(&client->memory, allocation->id);
     hgd_client_respond(client, &answer, &(struct hgd_fds){ { allocation->pieces->fd }, with_fd });
+}
+
+void hgd_request_finish_opening(struct hgd_client *client, const Hgd__WorkerResponse *response,
+                                struct hgd_fds *fds)
+{
+    (void)fds;
+    struct hgd_client_handle *handle =
+        hgd_client_handle_find(&client->memory, client->map.allocation->id);
+    if (response->error) {
+        hgd_client_handle_free(&client->memory, handle);
+        hgd_client_finish(client, response->error, response->reason);
+    } else {
+        hgd_request_answer_with(client, handle->allocation, handle->allocation->is_host);
+    }
 }
 
 /* Memory that is on its way back is sooner had than another client's. */
@@ -107,11 +122,28 @@ static bool can_create(struct hgd_client *client, struct hgd_allocation *allocat
     return can;
 }
 
+/* Takes the reference. */
+static hipError_t give(struct hgd_client *client, struct hgd_allocation *allocation,
+                       hgd_client_done_fn *done)
+{
+    struct hgd_range range = { allocation->taken.address, allocation->n_bytes };
+    hipError_t err = hgd_map_request_prepare(client, allocation, range)
+                         ? hgd_client_handle_add(&client->memory, allocation)
+                         : hipErrorOutOfMemory;
+    if (!err)
+        hgd_client_ask_worker(client, done);
+    hgd_allocation_unref(allocation);
+    return err;
+}
+
 hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__CreateMemory *args,
                                      struct hgd_fds *fds)
 {
     if (args->device >= HGD_MAX_DEVICES || !(client->devices_opened >> args->device & 1))
         return hipErrorInvalidDevice;
+    if (client->worker && hgd_kept_allocation_suits(client->info.id, args))
+        return give(client, hgd_kept_allocation_take(), hgd_request_finish_opening);
+    hgd_kept_allocation_drop();
     if (!client->worker) {
         hgd_swap_wake_with_room(client, args->device, args->n_bytes);
         return hipSuccess;
@@ -133,14 +165,7 @@ hipError_t hgd_request_create_memory(struct hgd_client *client, const Hgd__Creat
         return err;
     if (allocation->is_placed && !can_create(client, allocation))
         return hipSuccess;
-    struct hgd_range range = { allocation->taken.address, allocation->n_bytes };
-    err = hgd_map_request_prepare(client, allocation, range)
-              ? hgd_client_handle_add(&client->memory, allocation)
-              : hipErrorOutOfMemory;
-    if (!err)
-        hgd_client_ask_worker(client, fds->n > 0 ? on_imported : on_created);
-    hgd_allocation_unref(allocation);
-    return err;
+    return give(client, allocation, fds->n > 0 ? on_imported : on_created);
 }
 
 static void free_mapping(struct hgd_client *client)
@@ -214,6 +239,7 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
     }
     Hgd__Response answer = HGD__RESPONSE__INIT;
     answer.released_memory = client->map.allocation->id;
+    hgd_kept_allocation_offer(client->map.allocation, client->info.id);
     hgd_client_handle_free(&client->memory,
                            hgd_client_handle_find(&client->memory, answer.released_memory));
     hgd_client_respond(client, &answer, NULL);

@@ -15,3 +15,5 @@ hipError_t hgd_request_release_memory(struct hgd_client *client, uint64_t id);
 /* Answers a request that has given the client a handle of `allocation`. */
 void hgd_request_answer_with(struct hgd_client *client, const struct hgd_allocation *allocation,
                              bool with_fd);
+/* For when a worker has mapped existing memory, for which the client has a new handle. */
+hgd_client_done_fn hgd_request_finish_opening;

@@ -267,6 +267,74 @@ START_TEST(with_swap_off_no_one_goes_out)
 }
 END_TEST
 
+static unsigned mark(unsigned value)
+{
+    unsigned found;
+    ck_hip(hipMemcpy(&found, words, sizeof found, hipMemcpyDeviceToHost));
+    ck_hip(hipMemcpy(words, &value, sizeof value, hipMemcpyHostToDevice));
+    return found;
+}
+
+/* Two of these hand the memory to and fro, with no pause. */
+static void allocate_and_free_in_turn(void)
+{
+    unsigned own = (unsigned)(self - programs) + 1;
+    size_t n_bytes = n_device_bytes / 100 * 60, n_free;
+    ck_hip(hipHostMalloc(&(void *){ NULL }, 1, 0));
+    for (unsigned round = own - 1; round < 8; round += 2) {
+        while (programs[N_PROGRAMS].n_rounds != round)
+            sched_yield();
+        if (round % 4 >= 2) {
+            ck_hip(hipMemGetInfo(&n_free, NULL));
+            ck_assert_uint_gt(n_free, n_bytes);
+        }
+        for (int i = 0; i < 3; i++) {
+            ck_hip(hipMalloc((void **)&words, n_bytes));
+            unsigned found = mark(own);
+            ck_assert(found == 0 || (found == own && i > 0));
+            ck_hip(hipFree(words));
+        }
+        programs[N_PROGRAMS].n_rounds++;
+    }
+}
+
+START_TEST(memory_that_was_just_freed_is_at_once_anothers_and_clear)
+{
+    START("--swap", "0");
+    for (size_t i = 0; i < 2; i++)
+        begin_order(&programs[i], allocate_and_free_in_turn);
+    for (size_t i = 0; i < 2; i++)
+        await_order(&programs[i]);
+    finish();
+}
+END_TEST
+
+static void free_what_was_shared(void)
+{
+    size_t n_bytes = n_device_bytes / 100 * 40;
+    ck_hip(hipMalloc((void **)&words, n_bytes));
+    mark(1);
+    ck_hip(hipIpcGetMemHandle(&self->handle, words));
+    ck_hip(hipFree(words));
+    ck_hip(hipMalloc((void **)&words, n_bytes));
+}
+
+static void open_stale_handle(void)
+{
+    self->err =
+        hipIpcOpenMemHandle((void **)&words, programs[0].handle, hipIpcMemLazyEnablePeerAccess);
+}
+
+START_TEST(a_handle_of_freed_memory_does_not_reach_the_next_allocation)
+{
+    START("--swap", "0");
+    tell(&programs[0], free_what_was_shared);
+    tell(&programs[1], open_stale_handle);
+    ck_hip_eq(programs[1].err, hipErrorInvalidValue);
+    finish();
+}
+END_TEST
+
 static void allocate_on_cue(void)
 {
     ck_hip(hipMemGetInfo(&(size_t){ 0 }, NULL));
@@ -586,6 +654,8 @@ END_TEST
 RIG_UNIT_MAIN(the_longest_idle_goes_out_as_far_as_needed_and_comes_back_whole,
               busy_programs_take_turns_and_priority_shuts_no_one_out,
               what_the_host_has_no_room_for_is_refused, with_swap_off_no_one_goes_out,
+              memory_that_was_just_freed_is_at_once_anothers_and_clear,
+              a_handle_of_freed_memory_does_not_reach_the_next_allocation,
               first_allocations_at_one_moment_all_succeed,
               waiting_for_a_long_kernel_holds_up_no_third_program,
               the_memory_of_a_program_that_is_ending_is_waited_for,

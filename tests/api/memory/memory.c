@@ -55,6 +55,17 @@ START_TEST(a_small_allocation_beside_a_large_one_takes_little)
 }
 END_TEST
 
+START_TEST(a_few_staged_words_pin_little)
+{
+    uint32_t *words = device_bytes(3 * sizeof *words);
+    uint32_t seen[3];
+    ck_hip(hipMemcpy(words, (uint32_t[]){ 1, 2, 3 }, sizeof seen, hipMemcpyHostToDevice));
+    ck_hip(hipMemcpy(seen, words, sizeof seen, hipMemcpyDeviceToHost));
+    ck_assert_mem_eq(seen, ((uint32_t[]){ 1, 2, 3 }), sizeof seen);
+    ck_assert_uint_eq(rig_usage("host_bytes"), 64 * HGD_KIB);
+}
+END_TEST
+
 START_TEST(wrong_allocations_and_frees_are_refused)
 {
     size_t n_free = 0;
@@ -359,8 +370,8 @@ START_TEST(streams_wait_for_and_write_values)
 }
 END_TEST
 
-RIG_MAIN(small_allocations_share_a_slab_and_need_no_request, freed_memory_goes_back_to_the_daemon,
-         a_small_allocation_beside_a_large_one_takes_little,
+RIG_MAIN(a_few_staged_words_pin_little, small_allocations_share_a_slab_and_need_no_request,
+         freed_memory_goes_back_to_the_daemon, a_small_allocation_beside_a_large_one_takes_little,
          wrong_allocations_and_frees_are_refused, kernels_reach_pinned_and_managed_memory,
          forked_child_gets_a_copy_of_pinned_and_managed_memory,
          forked_child_faults_on_pinned_memory_that_is_too_large_to_copy,
