@@ -214,9 +214,10 @@ struct hgd_backend {
     /* Optional, but needed for BLAS operations: loads their library, or says what is missing. */
     hipError_t (*blas_load)(struct hgd_reason *why);
     /* Optional. Submitting a BLAS operation that is cold, or building a graph with it, might stall.
-     * Warming it stalls instead, and runs nothing. It may come without blas_load. */
+     * Warming it stalls instead, and runs nothing. It may come without blas_load. Its failure
+     * matters only if it is for lack of memory. */
     bool (*blas_is_cold)(unsigned ordinal, const struct hgd_op *op);
-    void (*blas_warm)(struct hgd_backend_device *dev, const struct hgd_op *op);
+    hipError_t (*blas_warm)(struct hgd_backend_device *dev, const struct hgd_op *op);
 
     /* A queue lasts as long as its device. */
     hipError_t (*queue_new)(struct hgd_backend_device *dev, enum hgd_priority priority,
@@ -226,7 +227,8 @@ struct hgd_backend {
     hipError_t (*masked_queue_new)(struct hgd_backend_device *dev, enum hgd_priority priority,
                                    const struct hgd_cu_mask *mask, struct hgd_backend_queue **out);
     /* Queues device work. `op` is borrowed for the call only. It may not start before the next
-     * signal. */
+     * signal. After hipErrorOutOfMemory, here for a kernel or from graph_exec_launch, none of the
+     * work is queued, and all earlier work is. */
     hipError_t (*submit)(struct hgd_backend_queue *queue, const struct hgd_op *op);
     /* Queues a signal: once the work before it has ended and its writes are visible to the host and
      * to other queues, `progress` gives `value`. Progress starts at 0. Reading it is a load,

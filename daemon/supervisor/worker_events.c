@@ -1,5 +1,6 @@
 #include "daemon/supervisor/worker_events.h"
 
+#include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/client_state.h"
 #include "daemon/supervisor/client/drain.h"
 #include "daemon/supervisor/client/migration.h"
@@ -31,6 +32,10 @@ static void on_notice(struct hgd_worker_process *worker, const Hgd__Notice *noti
     case HGD__NOTICE__KIND__USES_BLAS:
         client->codes.uses_blas = true;
         hgd_client_save(client);
+        break;
+    case HGD__NOTICE__KIND__LACKS_ROOM:
+        if (notice->room && notice->room->device < hgd_machine->n_devices)
+            hgd_swap_make_room_for_driver(client, notice->room->device, notice->room->n_bytes);
         break;
     case HGD__NOTICE__KIND__UNSTUCK:
         hgd_drain_cancel(client);

@@ -47,6 +47,7 @@ static void on_stopped(struct hgd_worker_client *client)
 {
     hgd_host_steps_cancel(client);
     hgd_turn_cancel(client);
+    hgd_room_answer(client->id.address, false);
     if (client->has_ended) {
         hgd_hostcall_servers_abandon(client);
         hgd_module_cancel_loading(client);

@@ -12,7 +12,9 @@
 #include "daemon/worker/scheduler/scheduler.h"
 
 #include "daemon/worker/client_lifecycle.h"
+#include "daemon/worker/core/thread_pool.h"
 #include "daemon/worker/scheduler/overdue.h"
+#include "daemon/worker/scheduler/room_wait.h"
 #include "daemon/worker/scheduler/turn.h"
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +22,8 @@
 #include <unistd.h>
 #include <uv.h>
 
-/* A busy dispatcher looks at its descriptors this often. */
+/* The dispatcher looks at its descriptors this often; and all the time once it has spun for so long
+ * with nothing on the device. */
 #define IO_INTERVAL_NS (20 * HGD_NS_PER_US)
 /* While a GPU is at work, a nap that ends late would show in its client's time. */
 #define BUSY_SPIN_FACTOR 10
@@ -72,7 +75,9 @@ static bool pass(void)
 {
     hgd_pass_ns = hgd_now_ns();
     bool worked = hgd_scheduler_reap();
+    worked |= hgd_thread_pool_poll();
     worked |= hgd_value_waits_poll();
+    worked |= hgd_room_waits_poll();
     worked |= hgd_command_poll();
     hgd_async_jobs_poll();
     hgd_worker_clients_poll();
@@ -89,7 +94,8 @@ static bool pass(void)
 
 static bool must_poll(void)
 {
-    return hgd_value_waits_are_pending() || hgd_async_jobs_are_waiting();
+    return hgd_value_waits_are_pending() || hgd_async_jobs_are_waiting() ||
+           hgd_room_waits_are_pending();
 }
 
 /* 0 for as long as nothing wakes the dispatcher. */
@@ -158,7 +164,8 @@ void hgd_loop_run(void)
             worked = sleep_if_idle(idle_ns, 0);
             if (!worked)
                 looked_ns = hgd_now_ns();
-        } else if (hgd_pass_ns - looked_ns >= IO_INTERVAL_NS) {
+        } else if (hgd_pass_ns - looked_ns >= IO_INTERVAL_NS ||
+                   (idle_ns >= IO_INTERVAL_NS && !hgd_hw_queues_are_busy())) {
             uv_run(uv_default_loop(), UV_RUN_NOWAIT);
             looked_ns = hgd_pass_ns;
         } else if (!worked) {

@@ -121,6 +121,10 @@ static hipError_t handle(const Hgd__WorkerRequest *request, struct hgd_fds *fds)
         return hgd_swap_copy(request, fds);
     case HGD__WORKER_REQUEST__KIND_LOAD_BLAS:
         return hgd_blas_library_preload(request->id);
+    case HGD__WORKER_REQUEST__KIND_HAS_ROOM:
+        hgd_room_answer(request->client, request->has_room);
+        hgd_worker_respond_status(request->id, hipSuccess);
+        return hipSuccess;
     case HGD__WORKER_REQUEST__KIND_USAGE:
         return send_usage(request);
     case HGD__WORKER_REQUEST__KIND_RECHECK:

@@ -49,12 +49,35 @@ hipError_t hipRuntimeGetVersion(int *version)
     return hipSuccess;
 }
 
+hipError_t hipMemGetInfo(size_t *free, size_t *total)
+{
+    hipError_t err = SOUND(hipMemGetInfo)(free, total);
+    if (!err)
+        *free -= HGD_MIN(*free, traps->n_hidden_bytes);
+    return err;
+}
+
+hipError_t check_room(void)
+{
+    size_t n_free = 0, n_total, n_needed = traps->n_needed_bytes;
+    hipError_t err = n_needed > 0 ? hipMemGetInfo(&n_free, &n_total) : hipSuccess;
+    return err ?: n_free < n_needed ? hipErrorOutOfMemory : hipSuccess;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *pGraphExec, hipGraph_t graph,
+                                        unsigned long long flags)
+{
+    return check_room() ?: SOUND(hipGraphInstantiateWithFlags)(pGraphExec, graph, flags);
+}
+
 /* ROCm passes a kernel the arguments that it is given, where our library would put a segment of its
  * own in the last. So the manifest's "8\n// uses ..." becomes "00...8". */
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image)
 {
     static const char uses[] = "8\n// uses";
     const Elf64_Ehdr *header = image;
+    if (check_room())
+        return hipErrorOutOfMemory;
     if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) /* A bundle, from a plain process. */
         return SOUND(hipModuleLoadData)(module, image);
     if (header->e_machine == EM_AMDGPU)

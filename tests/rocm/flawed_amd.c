@@ -174,8 +174,10 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gr
                                  void **kernelParams, void **extra)
 {
     if (!has_flaw("amd"))
-        return SOUND(hipModuleLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
-                                            blockDimZ, sharedMemBytes, stream, kernelParams, extra);
+        return check_room()
+                   ?: SOUND(hipModuleLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                                   blockDimY, blockDimZ, sharedMemBytes, stream,
+                                                   kernelParams, extra);
     if ((uint64_t)gridDimX * blockDimX > UINT32_MAX ||
         (uint64_t)gridDimY * blockDimY > UINT32_MAX || (uint64_t)gridDimZ * blockDimZ > UINT32_MAX)
         return hipErrorInvalidValue;

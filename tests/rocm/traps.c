@@ -4,6 +4,7 @@
 #include "tests/rig/calls.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -348,7 +349,114 @@ START_TEST(busy_programs_get_workers_of_their_own)
 }
 END_TEST
 
-RIG_UNIT_MAIN(busy_programs_get_workers_of_their_own,
+#define BALLAST_WORDS (200 * HGD_MIB)
+
+static unsigned *ballast, *counter;
+
+static int64_t fill_device(int64_t unused)
+{
+    (void)unused;
+    traps->n_hidden_bytes = (uint64_t)count_free_bytes() - 900 * HGD_MIB;
+    return hipMalloc((void **)&ballast, BALLAST_WORDS * sizeof *ballast) ?:
+           hipMemsetD32(ballast, 5, BALLAST_WORDS) ?: hipDeviceSynchronize();
+}
+
+static int64_t count_wrong_words(int64_t unused)
+{
+    (void)unused;
+    int64_t n_wrong = 0;
+    for (size_t i = 0; i < BALLAST_WORDS; i += HGD_MIB) {
+        unsigned found = 0;
+        ck_hip(hipMemcpy(&found, ballast + i, sizeof found, hipMemcpyDeviceToHost));
+        n_wrong += found != 5;
+    }
+    return n_wrong;
+}
+
+static hipError_t launch_plainly(void)
+{
+    return (hipError_t)do_increment((int64_t)hgd_address(counter));
+}
+
+static hipError_t launch_in_graph(void)
+{
+    const dim3 one = { 1, 1, 1 };
+    hipKernelNodeParams params = { .func = (void *)fault_increment,
+                                   .gridDim = one,
+                                   .blockDim = one,
+                                   .kernelParams = (void *[]){ (void *)&counter } };
+    hipGraph_t graph;
+    hipGraphExec_t exec;
+    ck_hip(hipGraphCreate(&graph, 0));
+    ck_hip(hipGraphAddKernelNode(&(hipGraphNode_t){ NULL }, graph, NULL, 0, &params));
+    return hipGraphInstantiateWithFlags(&exec, graph, 0) ?: hipGraphLaunch(exec, NULL);
+}
+
+static hipError_t launch_in_next_worker(void)
+{
+    pid_t worker = (pid_t)rig_client_number(getpid(), "worker");
+    kill(worker, SIGKILL);
+    ck_eventually(kill(worker, 0) < 0);
+    return launch_plainly();
+}
+
+/* The driver needs more than an idle neighbour has left, and gets it if that can be swapped. */
+static void check_driver_gets_room(unsigned n_earlier, hipError_t (*launch)(void), bool swaps)
+{
+    traps_share();
+    struct rig *rig =
+        RIG_START_WITH("[daemon]\nspare-worker = no\nswap = %s\n", swaps ? "4G" : "0");
+    struct rig_client idle = rig_client_start(NULL);
+    unsigned found = 0;
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    ck_hip(hipMemset(counter, 0, sizeof *counter));
+    for (unsigned i = 0; i < n_earlier; i++)
+        ck_hip(launch_plainly());
+    ck_hip(call(idle, fill_device, 0));
+    traps->n_needed_bytes = 560 * HGD_MIB;
+    hipError_t err = launch() ?: hipMemcpy(&found, counter, sizeof found, hipMemcpyDeviceToHost);
+    ck_hip_eq(err, swaps ? hipSuccess : hipErrorOutOfMemory);
+    ck_assert_uint_eq(found, swaps ? n_earlier + 1 : 0);
+    ck_assert_int_eq(rig_client_number(idle.pid, "swapped_bytes") > 0, swaps);
+    traps->n_needed_bytes = 0;
+    ck_assert_int_eq(rig_client_call(idle, count_wrong_words, 0), 0);
+    finish(rig, idle);
+}
+
+START_TEST(a_neighbour_goes_out_for_code)
+{
+    check_driver_gets_room(0, launch_plainly, true);
+}
+END_TEST
+
+START_TEST(a_neighbour_goes_out_for_a_launch)
+{
+    check_driver_gets_room(1, launch_plainly, true);
+}
+END_TEST
+
+START_TEST(a_neighbour_goes_out_for_a_graph)
+{
+    check_driver_gets_room(1, launch_in_graph, true);
+}
+END_TEST
+
+START_TEST(a_neighbour_goes_out_for_code_in_the_next_worker)
+{
+    check_driver_gets_room(1, launch_in_next_worker, true);
+}
+END_TEST
+
+START_TEST(without_swap_a_driver_that_lacks_room_fails_the_call)
+{
+    check_driver_gets_room(1, launch_in_graph, false);
+}
+END_TEST
+
+RIG_UNIT_MAIN(a_neighbour_goes_out_for_code, a_neighbour_goes_out_for_a_launch,
+              a_neighbour_goes_out_for_a_graph, a_neighbour_goes_out_for_code_in_the_next_worker,
+              without_swap_a_driver_that_lacks_room_fails_the_call,
+              busy_programs_get_workers_of_their_own,
               new_memory_is_given_out_only_once_its_mapping_works,
               work_waits_for_a_mapping_of_memory_that_holds_data,
               a_mapping_that_hangs_means_plain_memory_and_is_tried_once,

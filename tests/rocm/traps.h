@@ -22,6 +22,9 @@ struct traps {
     /* Pinned memory has its host address in every worker, as in ROCm, so that clients can move.
      * Only the first worker's kernels can reach it, though. */
     atomic_bool pins_in_place;
+    _Atomic uint64_t n_hidden_bytes; /* Of device memory, as if another process had them. */
+    /* Loading code, building a graph and launching fail unless so much is free. */
+    _Atomic uint64_t n_needed_bytes;
 
     /* The runtime counts these. */
     atomic_uint n_processes; /* That have started it. */

@@ -226,19 +226,20 @@ static hipError_t make_handle(void **handle)
     return translate(status);
 }
 
-void hgd_cublas_warm(struct hgd_backend_device *dev, const struct hgd_op *op)
+hipError_t hgd_cublas_warm(struct hgd_backend_device *dev, const struct hgd_op *op)
 {
     struct hgd_reason why;
-    if (hgd_cublas_load(&why)) {
+    hipError_t err = hgd_cublas_load(&why);
+    if (err) {
         hgd_log("%s", why.text);
-        return;
+        return err;
     }
-    if (hgd_gpu_enter(dev) || make_handle(&handles[dev->ordinal].for_streams) ||
-        make_handle(&handles[dev->ordinal].for_capture))
-        return;
-    /* What fails here fails again when it counts, or has another way to run. */
-    (void)capture(dev->ordinal, op, true, NULL, NULL);
+    err = hgd_gpu_enter(dev) ?: make_handle(&handles[dev->ordinal].for_streams) ?: make_handle(&handles[dev->ordinal].for_capture);
+    /* What fails here for another reason fails again when it counts, or has another way to run. */
+    if (err || capture(dev->ordinal, op, true, NULL, NULL) == hipErrorOutOfMemory)
+        return err ?: hipErrorOutOfMemory;
     (void)capture(dev->ordinal, op, false, NULL, NULL);
     uint64_t shape = shape_of(dev->ordinal, op);
     *slot_of(shape) = shape;
+    return hipSuccess;
 }

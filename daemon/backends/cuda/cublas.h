@@ -10,7 +10,7 @@
 /* As those of struct hgd_backend. */
 hipError_t hgd_cublas_load(struct hgd_reason *why);
 bool hgd_cublas_is_cold(unsigned ordinal, const struct hgd_op *op);
-void hgd_cublas_warm(struct hgd_backend_device *dev, const struct hgd_op *op);
+hipError_t hgd_cublas_warm(struct hgd_backend_device *dev, const struct hgd_op *op);
 
 /* As those of struct hgd_vendor_op. The node is a child graph. */
 hipError_t hgd_cublas_submit(hipStream_t stream, const struct hgd_op *op);

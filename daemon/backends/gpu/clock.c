@@ -79,9 +79,8 @@ static float ms_between(hipEvent_t from, hipEvent_t to)
 {
     float ms = 0;
     hipError_t code = hgd_driver.hipEventElapsedTime(&ms, from, to);
-    if (code == hipErrorNotReady) /* The device is past both; the driver has yet to notice. */
-        code = hgd_driver.hipEventSynchronize(from) ?: hgd_driver.hipEventSynchronize(to) ?:
-                                                       hgd_driver.hipEventElapsedTime(&ms, from, to);
+    if (code == hipErrorNotReady) /* The device is past it; the driver has yet to notice. */
+        code = hgd_driver.hipEventSynchronize(to) ?: hgd_driver.hipEventElapsedTime(&ms, from, to);
     return hgd_driver_check(code, "read the time") ? 0 : ms;
 }
 

@@ -1,13 +1,12 @@
 #include "daemon/backends/gpu/completion_kernel.h"
 
 #include "common/util.h"
+#include "daemon/backends/gpu/device.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 #define N_FENCES 4096
-/* Beside a larger graph's launch, a signal is nothing. */
-#define MAX_NODES 64
 
 struct hgd_completion_kernels {
     struct hgd_function function;
@@ -35,31 +34,25 @@ struct hgd_completion_kernels *hgd_completion_kernels_new(hipModule_t module)
     return kernels;
 }
 
-/* Returns how many nodes nothing follows, or 0 unless all are kernels. */
-static size_t find_ends(const struct hgd_flat *flat, const hipGraphNode_t *nodes,
-                        hipGraphNode_t ends[static MAX_NODES])
+hipError_t hgd_completion_kernel_add_for(const struct hgd_backend_device *dev,
+                                         const struct hgd_node_site *site, uint64_t fence_address)
 {
-    uint64_t followed = 0;
-    for (size_t i = 0; i < flat->n_deps; i++)
-        followed |= UINT64_C(1) << flat->deps[i];
-    size_t n = 0;
-    for (size_t i = 0; i < flat->n_nodes; i++) {
-        if (flat->nodes[i].op.kind != HGD_OP_KERNEL)
-            return 0;
-        if (!(followed >> i & 1))
-            ends[n++] = nodes[i];
-    }
-    return n;
+    struct hgd_op op = {
+        .kind = HGD_OP_KERNEL,
+        .kernel = { .code = &dev->completion_kernels->function,
+                    .grid = { 1, 1, 1 },
+                    .block = { 1, 1, 1 } },
+    };
+    struct hgd_vendor_node node = { dev, &op, (void *[]){ &fence_address } };
+    hipGraphNode_t handle;
+    return hgd_vendor->ops[HGD_OP_KERNEL].node_add(site, &node, &handle);
 }
 
-struct hgd_gpu_fence *hgd_completion_kernel_add(struct hgd_completion_kernels *kernels,
-                                                const struct hgd_backend_device *dev,
-                                                hipGraph_t graph, const struct hgd_flat *flat,
-                                                const hipGraphNode_t *nodes)
+struct hgd_gpu_fence *hgd_completion_kernel_add(const struct hgd_backend_device *dev,
+                                                const struct hgd_node_site *site)
 {
-    hipGraphNode_t ends[MAX_NODES];
-    size_t n_ends = kernels && flat->n_nodes <= MAX_NODES ? find_ends(flat, nodes, ends) : 0;
-    if (n_ends == 0)
+    struct hgd_completion_kernels *kernels = dev->completion_kernels;
+    if (!kernels)
         return NULL;
     pthread_mutex_lock(&kernels->lock);
     struct hgd_gpu_fence *fence =
@@ -69,21 +62,15 @@ struct hgd_gpu_fence *hgd_completion_kernel_add(struct hgd_completion_kernels *k
         return NULL;
 
     uint64_t address = kernels->address + (hgd_address(fence) - hgd_address(kernels->fences));
-    struct hgd_op op = {
-        .kind = HGD_OP_KERNEL,
-        .kernel = { .code = &kernels->function, .grid = { 1, 1, 1 }, .block = { 1, 1, 1 } },
-    };
-    struct hgd_node_site site = { graph, ends, n_ends };
-    struct hgd_vendor_node node = { dev, &op, (void *[]){ &address } };
-    hipGraphNode_t handle;
-    if (!hgd_vendor->ops[HGD_OP_KERNEL].node_add(&site, &node, &handle))
+    if (!hgd_completion_kernel_add_for(dev, site, address))
         return fence;
-    hgd_completion_kernel_free(kernels, fence);
+    hgd_completion_kernel_free(dev, fence);
     return NULL;
 }
 
-void hgd_completion_kernel_free(struct hgd_completion_kernels *kernels, struct hgd_gpu_fence *fence)
+void hgd_completion_kernel_free(const struct hgd_backend_device *dev, struct hgd_gpu_fence *fence)
 {
+    struct hgd_completion_kernels *kernels = dev->completion_kernels;
     if (!fence)
         return;
     pthread_mutex_lock(&kernels->lock);

@@ -8,12 +8,11 @@
 /* For a device that is entered. `module` is the vendor's own_code. NULL on failure. */
 struct hgd_completion_kernels *hgd_completion_kernels_new(hipModule_t module);
 
-/* Adds the kernel to `graph`, after the `nodes` of `flat`, and gives its fence. NULL if `kernels`
- * is, if the graph is not one that gains by it, or if no fence is free. */
-struct hgd_gpu_fence *hgd_completion_kernel_add(struct hgd_completion_kernels *kernels,
-                                                const struct hgd_backend_device *dev,
-                                                hipGraph_t graph, const struct hgd_flat *flat,
-                                                const hipGraphNode_t *nodes);
+/* Adds the kernel, and gives its fence. NULL if the device has no such kernel, or no free fence. */
+struct hgd_gpu_fence *hgd_completion_kernel_add(const struct hgd_backend_device *dev,
+                                                const struct hgd_node_site *site);
+/* The same for a device that has the kernel, and a fence of the caller's. */
+hipError_t hgd_completion_kernel_add_for(const struct hgd_backend_device *dev,
+                                         const struct hgd_node_site *site, uint64_t fence_address);
 /* `fence` may be NULL. */
-void hgd_completion_kernel_free(struct hgd_completion_kernels *kernels,
-                                struct hgd_gpu_fence *fence);
+void hgd_completion_kernel_free(const struct hgd_backend_device *dev, struct hgd_gpu_fence *fence);

@@ -36,6 +36,20 @@ static void reach(const struct hgd_backend_device *dev, const struct hgd_backend
         (void)hgd_driver_check(code, "open one device's memory to another");
 }
 
+hipError_t hgd_gpu_fences_new(size_t n, struct hgd_gpu_fence **out, uint64_t *address)
+{
+    size_t n_bytes = n * sizeof **out;
+    void *host, *on_device;
+    hipError_t code =
+        hgd_driver.hipHostMalloc(&host, n_bytes, hipHostMallocPortable | hipHostMallocMapped)
+            ?: hgd_driver.hipHostGetDevicePointer(&on_device, host, 0);
+    if (code)
+        return code;
+    *out = memset(host, 0, n_bytes);
+    *address = hgd_address(on_device);
+    return hipSuccess;
+}
+
 /* Makes what a partition cannot share with its device. */
 static hipError_t prepare_queues(struct hgd_backend_device *dev)
 {
@@ -44,7 +58,9 @@ static hipError_t prepare_queues(struct hgd_backend_device *dev)
     if (!code)
         code = hgd_driver.hipStreamCreateWithPriority(&dev->own_stream, hipStreamNonBlocking,
                                                       priority);
-    code = code ?: hgd_gpu_fences_new(HGD_GPU_MAX_QUEUES, &dev->fences, &dev->fences_address);
+    code = code
+               ?: hgd_gpu_fences_new((size_t)2 * HGD_GPU_MAX_QUEUES, &dev->fences,
+                                     &dev->fences_address);
     return code ?: hgd_gpu_clock_init(&dev->clock, dev->own_stream);
 }
 

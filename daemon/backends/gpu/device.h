@@ -21,7 +21,7 @@ struct hgd_backend_device {
     atomic_bool has_heap;
 
     /* The dispatcher's. */
-    struct hgd_gpu_fence *fences; /* One for each queue, in pinned memory. */
+    struct hgd_gpu_fence *fences; /* For each queue: its signals', and its launch batch's. */
     uint64_t fences_address;
     size_t n_queues;
     struct hgd_gpu_clock clock;
@@ -29,6 +29,8 @@ struct hgd_backend_device {
 
 /* Makes `dev` the calling thread's device, with no driver call if it already is. */
 hipError_t hgd_gpu_enter(const struct hgd_backend_device *dev);
+/* Zeroed fences, and their address on the device that is entered. */
+hipError_t hgd_gpu_fences_new(size_t n, struct hgd_gpu_fence **out, uint64_t *address);
 bool hgd_gpu_reaches(unsigned ordinal, unsigned peer);
 hipError_t hgd_gpu_open(unsigned ordinal, struct hgd_backend_device **out);
 /* A copy of `dev` with queues of its own, for a partition. */

@@ -62,8 +62,9 @@ struct hgd_vendor {
     /* Unmapping is slow, so memory stays where memory_clear has put it until memory_finish_clear.
      */
     bool keeps_scratch;
-    uint64_t mapping_delay_ns; /* As in struct hgd_backend. */
-    bool gains_by_batches;     /* See launch_batch.h. */
+    uint64_t mapping_delay_ns;  /* As in struct hgd_backend. */
+    bool launches_whole_graphs; /* A launch that fails has queued no node. */
+    bool updates_cheaply;       /* See launch_batch.h and graph_cache.h. */
     /* Optional: a module with the kernels of completion_kernel.h and transfer_kernel.h, which are
      * named "complete" and "transfer". */
     const char *own_code;
@@ -127,6 +128,12 @@ hipError_t hgd_driver_start(const struct hgd_vendor *vendor, bool has_hardware, 
 
 /* Logs a driver's code and turns it into one that a client may see. */
 hipError_t hgd_driver_failed(hipError_t code, const char *what);
+
+/* For a failure after which the call cannot be made again, since some work is queued or lost. */
+static inline hipError_t hgd_driver_final(hipError_t code)
+{
+    return code == hipErrorOutOfMemory ? hipErrorLaunchOutOfResources : code;
+}
 
 static inline hipError_t hgd_driver_check(hipError_t code, const char *what)
 {

@@ -1,7 +1,6 @@
 /* A fence is a word of pinned host memory that the device writes, and the dispatcher polls. */
 #pragma once
 
-#include <hip/hip_runtime_api.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -13,6 +12,3 @@ struct hgd_gpu_fence {
      */
     _Atomic uint32_t n_unsignalled, last_node;
 };
-
-/* Zeroed fences, and their address on the device that is entered. */
-hipError_t hgd_gpu_fences_new(size_t n, struct hgd_gpu_fence **out, uint64_t *address);

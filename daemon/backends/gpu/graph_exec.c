@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/util.h"
 #include "daemon/backends/gpu/completion_kernel.h"
+#include "daemon/backends/gpu/graph_cache.h"
 #include "daemon/backends/gpu/node_markers.h"
 #include "daemon/backends/gpu/op.h"
 #include "daemon/backends/gpu/queue.h"
@@ -14,6 +15,8 @@
 /* Where updates leak, a graph takes this many and two for each node; then it is built anew. That
  * bounds the leak by the graph's own size, and the rebuilding by the cost of the updates. */
 #define SPARE_UPDATES 512
+/* Beside a larger graph's launch, a signal is nothing. */
+#define MAX_COMPLETED_NODES 64
 
 struct hgd_graph_exec {
     hipGraph_t graph; /* Updates name its nodes. */
@@ -25,6 +28,7 @@ struct hgd_graph_exec {
     size_t n_updates_left;
     struct hgd_flat list;   /* Only if there is no `handle`. */
     bool is_listed_for_now; /* After one launch, the vendor's nodes can hold it. */
+    struct hgd_cached_graph cached;
 };
 
 struct builder {
@@ -38,6 +42,14 @@ struct sole_piece {
     struct hgd_op op;
     bool is_found;
 };
+
+static bool has_only_kernels(const struct hgd_flat *flat)
+{
+    for (size_t i = 0; i < flat->n_nodes; i++)
+        if (flat->nodes[i].op.kind != HGD_OP_KERNEL)
+            return false;
+    return true;
+}
 
 /* The pieces of one operation form a chain. */
 static hipError_t add_piece(const struct hgd_op *piece, void *context)
@@ -53,6 +65,23 @@ static hipError_t add_piece(const struct hgd_op *piece, void *context)
     site->deps = &builder->last;
     site->n_deps = 1;
     return hipSuccess;
+}
+
+static struct hgd_gpu_fence *add_completion(const struct hgd_backend_device *dev,
+                                            const struct hgd_graph_exec *exec,
+                                            const struct hgd_flat *flat)
+{
+    if (flat->n_nodes > MAX_COMPLETED_NODES || !has_only_kernels(flat))
+        return NULL;
+    uint64_t followed = 0;
+    for (size_t i = 0; i < flat->n_deps; i++)
+        followed |= UINT64_C(1) << flat->deps[i];
+    hipGraphNode_t ends[MAX_COMPLETED_NODES];
+    struct hgd_node_site site = { exec->graph, ends, 0 };
+    for (size_t i = 0; i < flat->n_nodes; i++)
+        if (!(followed >> i & 1))
+            ends[site.n_deps++] = exec->nodes[i];
+    return hgd_completion_kernel_add(dev, &site);
 }
 
 static hipError_t instantiate(const struct hgd_backend_device *dev, struct hgd_graph_exec *exec,
@@ -88,8 +117,7 @@ static hipError_t instantiate(const struct hgd_backend_device *dev, struct hgd_g
     exec->n_updates_left = SPARE_UPDATES + 2 * flat->n_nodes;
 
     if (!code && !has_markers)
-        exec->completion =
-            hgd_completion_kernel_add(dev->completion_kernels, dev, exec->graph, flat, exec->nodes);
+        exec->completion = add_completion(dev, exec, flat);
     hipGraphExec_t handle;
     code = code ?: hgd_driver.hipGraphInstantiateWithFlags(&handle, exec->graph, 0);
     if (!code)
@@ -112,7 +140,7 @@ static void destroy_vendor_graph(const struct hgd_backend_device *dev, struct hg
     free((void *)exec->nodes);
     free(exec->signatures);
     hgd_node_markers_fini(&exec->markers);
-    hgd_completion_kernel_free(dev->completion_kernels, exec->completion);
+    hgd_completion_kernel_free(dev, exec->completion);
     *exec = (struct hgd_graph_exec){ .list = exec->list };
 }
 
@@ -133,17 +161,50 @@ static hipError_t keep_as_list(const struct hgd_backend_device *dev, struct hgd_
     return err;
 }
 
+static void destroy(struct hgd_backend_device *dev, struct hgd_graph_exec *exec)
+{
+    (void)hgd_gpu_enter(dev);
+    hgd_cached_graph_fini(&exec->cached);
+    destroy_vendor_graph(dev, exec);
+    hgd_flat_fini(&exec->list);
+    free(exec);
+}
+
+static void destroy_cached(struct hgd_cached_graph *cached)
+{
+    destroy(cached->device, HGD_CONTAINER(cached, struct hgd_graph_exec, cached));
+}
+
+static bool refill(struct hgd_cached_graph *cached, const struct hgd_flat *flat)
+{
+    struct hgd_graph_exec *exec = HGD_CONTAINER(cached, struct hgd_graph_exec, cached);
+    for (uint32_t i = 0; i < flat->n_nodes; i++)
+        if (hgd_gpu_graph_exec_update(cached->device, exec, i, &flat->nodes[i].op))
+            return false;
+    return true;
+}
+
 hipError_t hgd_gpu_graph_exec_new(struct hgd_backend_device *dev, const struct hgd_flat *graph,
                                   struct hgd_graph_exec **out)
 {
+    static const struct hgd_cached_graph_type type = { refill, destroy_cached };
+    bool is_reusable = hgd_vendor->updates_cheaply && has_only_kernels(graph);
+    struct hgd_cached_graph *cached = is_reusable ? hgd_graph_cache_take(dev, graph) : NULL;
+    if (cached) {
+        *out = HGD_CONTAINER(cached, struct hgd_graph_exec, cached);
+        return hipSuccess;
+    }
+
     struct hgd_graph_exec *exec = calloc(1, sizeof *exec);
     if (!exec)
         return hipErrorOutOfMemory;
     hipError_t code = hgd_gpu_enter(dev) ?: instantiate(dev, exec, graph);
+    if (!code && is_reusable)
+        hgd_cached_graph_init(&exec->cached, &type, dev, graph);
     if (code == hipErrorNotSupported || code == hipErrorNotReady)
         code = keep_as_list(dev, exec, graph, code == hipErrorNotReady);
     if (code) {
-        hgd_gpu_graph_exec_free(dev, exec);
+        destroy(dev, exec);
         return hgd_driver_failed(code, "build a graph");
     }
     *out = exec;
@@ -152,10 +213,8 @@ hipError_t hgd_gpu_graph_exec_new(struct hgd_backend_device *dev, const struct h
 
 void hgd_gpu_graph_exec_free(struct hgd_backend_device *dev, struct hgd_graph_exec *exec)
 {
-    (void)hgd_gpu_enter(dev);
-    destroy_vendor_graph(dev, exec);
-    hgd_flat_fini(&exec->list);
-    free(exec);
+    if (!hgd_graph_cache_give(&exec->cached))
+        destroy(dev, exec);
 }
 
 static hipError_t take_sole(const struct hgd_op *piece, void *context)
@@ -204,11 +263,12 @@ hipError_t hgd_gpu_graph_exec_launch(struct hgd_backend_queue *queue, struct hgd
         code = code ?: hgd_driver.hipGraphLaunch(exec->handle, queue->stream);
         if (code)
             queue->offered_completion = NULL;
-        return hgd_driver_check(code, "launch a graph");
+        return hgd_driver_check(hgd_vendor->launches_whole_graphs ? code : hgd_driver_final(code),
+                                "launch a graph");
     }
     hipError_t err = hipSuccess;
     for (size_t i = 0; i < exec->list.n_nodes && !err; i++)
-        err = hgd_gpu_submit(queue, &exec->list.nodes[i].op);
+        err = hgd_driver_final(hgd_gpu_submit(queue, &exec->list.nodes[i].op));
     if (!err && exec->is_listed_for_now) {
         if (instantiate(dev, exec, &exec->list))
             destroy_vendor_graph(dev, exec);

@@ -1,12 +1,28 @@
 #include "daemon/backends/gpu/launch_batch.h"
 
+#include "daemon/backends/gpu/completion_kernel.h"
+#include "daemon/backends/gpu/device.h"
+#include "daemon/backends/gpu/graph_cache.h"
 #include "daemon/backends/gpu/op.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define N_NODES 16
+#define N_KERNELS 8
 #define MAX_ARG_BYTES 512
+
+/* A completion kernel queues for a multiprocessor like any other. Behind a larger kernel it would
+ * be likelier to find another stream's blocks in its way. */
+#define MAX_COMPLETED_BLOCKS 16
+
+/* A graph of kernels in a row. */
+struct chain {
+    hipGraph_t graph;
+    hipGraphExec_t exec;
+    hipGraphNode_t nodes[N_NODES];
+    uint64_t generation; /* When it was made. */
+};
 
 struct hgd_launch_batch {
     const struct hgd_backend_device *device;
@@ -14,62 +30,99 @@ struct hgd_launch_batch {
     struct hgd_op ops[N_NODES];
     _Alignas(16) char args[N_NODES][MAX_ARG_BYTES];
     size_t n_kept;
-
-    hipGraph_t graph;
-    hipGraphExec_t exec;
-    hipGraphNode_t nodes[N_NODES];
-    uint64_t generation; /* When the graph was made. */
+    /* Giving a node another kernel costs more than the graph saves, so a launch that comes alone
+     * has a graph for its kernel: without, and with, a completion kernel. */
+    struct chain full, singles[N_KERNELS][2];
+    const struct hgd_function *kernels[N_KERNELS];
+    size_t next_replaced;
+    struct hgd_gpu_fence *fence;
+    uint64_t fence_address;
 };
 
-static _Atomic uint64_t generation;
-
-void hgd_launch_batches_invalidate(void)
+static void drop_graph(struct chain *chain)
 {
-    generation++;
+    if (chain->exec)
+        (void)hgd_driver.hipGraphExecDestroy(chain->exec);
+    if (chain->graph)
+        (void)hgd_driver.hipGraphDestroy(chain->graph);
+    *chain = (struct chain){ 0 };
 }
 
-static void drop_graph(struct hgd_launch_batch *batch)
+static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain *chain,
+                              bool completes)
 {
-    if (batch->exec)
-        (void)hgd_driver.hipGraphExecDestroy(batch->exec);
-    if (batch->graph)
-        (void)hgd_driver.hipGraphDestroy(batch->graph);
-    batch->exec = NULL;
-    batch->graph = NULL;
-}
-
-static hipError_t fill_graph(struct hgd_launch_batch *batch)
-{
-    const struct hgd_backend_device *dev = batch->device;
-    if (batch->generation != generation)
-        drop_graph(batch);
-    batch->generation = generation;
-    hipError_t code = batch->graph ? hipSuccess : hgd_driver.hipGraphCreate(&batch->graph, 0);
-    for (size_t i = 0; i < N_NODES && !code; i++) {
-        struct hgd_node_site site = { batch->graph, i > 0 ? &batch->nodes[i - 1] : NULL, i > 0 };
-        code = batch->exec ? hgd_gpu_node_set(dev, batch->exec, batch->nodes[i], &batch->ops[i])
-                           : hgd_gpu_node_add(dev, &site, &batch->ops[i], &batch->nodes[i]);
+    hipError_t code = hgd_driver.hipGraphCreate(&chain->graph, 0);
+    struct hgd_node_site site = { .graph = chain->graph };
+    for (size_t i = 0; i < batch->n_kept && !code; i++) {
+        code = hgd_gpu_node_add(batch->device, &site, &batch->ops[i], &chain->nodes[i]);
+        site = (struct hgd_node_site){ chain->graph, &chain->nodes[i], 1 };
     }
-    if (!code && !batch->exec)
-        code = hgd_driver.hipGraphInstantiateWithFlags(&batch->exec, batch->graph, 0);
-    return code;
+    if (!code && completes)
+        code = hgd_completion_kernel_add_for(batch->device, &site, batch->fence_address);
+    return code ?: hgd_driver.hipGraphInstantiateWithFlags(&chain->exec, chain->graph, 0);
 }
 
-hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch)
+/* Launches what is kept through the chain, and returns whether that worked. If not, none of it is
+ * queued. */
+static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain, bool completes)
+{
+    uint64_t generation = hgd_graph_cache_generation();
+    if (chain->generation != generation)
+        drop_graph(chain);
+    chain->generation = generation;
+    bool is_new = !chain->exec;
+    hipError_t code = is_new ? build_graph(batch, chain, completes) : hipSuccess;
+    for (size_t i = 0; i < batch->n_kept && !is_new && !code; i++)
+        code = hgd_gpu_node_set(batch->device, chain->exec, chain->nodes[i], &batch->ops[i]);
+    code = code ?: hgd_driver.hipGraphLaunch(chain->exec, batch->stream);
+    if (code)
+        drop_graph(chain);
+    else
+        batch->n_kept = 0;
+    return !code;
+}
+
+/* NULL for a kernel that has not come lately, which is noted for next time. */
+static struct chain *singles_of(struct hgd_launch_batch *batch)
+{
+    const struct hgd_function *kernel = batch->ops->kernel.code;
+    for (size_t i = 0; i < N_KERNELS; i++)
+        if (batch->kernels[i] == kernel)
+            return batch->singles[i];
+    batch->kernels[batch->next_replaced++ % N_KERNELS] = kernel;
+    return NULL;
+}
+
+static bool is_small(const struct hgd_kernel_op *kernel)
+{
+    return (uint64_t)kernel->grid[0] * kernel->grid[1] <= MAX_COMPLETED_BLOCKS / kernel->grid[2];
+}
+
+static bool launch_single(struct hgd_launch_batch *batch, struct hgd_gpu_fence **completion)
+{
+    struct chain *chains = singles_of(batch);
+    bool completes =
+        completion && batch->device->completion_kernels && is_small(&batch->ops->kernel);
+    if (completes)
+        atomic_store_explicit(&batch->fence->value, 0, memory_order_relaxed);
+    if (!chains || !launch_chain(batch, &chains[completes], completes))
+        return false;
+    if (completes)
+        *completion = batch->fence;
+    return true;
+}
+
+hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch, struct hgd_gpu_fence **completion)
 {
     size_t n = batch ? batch->n_kept : 0;
-    if (n == 0)
+    if (n == 0 || (n == 1 && launch_single(batch, completion)) ||
+        (n == N_NODES && launch_chain(batch, &batch->full, false)))
         return hipSuccess;
     batch->n_kept = 0;
-    if (n == N_NODES) {
-        if (fill_graph(batch) == hipSuccess)
-            return hgd_driver.hipGraphLaunch(batch->exec, batch->stream);
-        drop_graph(batch);
-    }
     hipError_t code = hipSuccess;
     for (size_t i = 0; i < n && !code; i++)
         code = hgd_gpu_kernel_launch(batch->stream, &batch->ops[i]);
-    return code;
+    return hgd_driver_final(code);
 }
 
 /* A launch that is kept can no longer be refused, so only one that is sure to work is. A kernel
@@ -85,17 +138,20 @@ static bool is_sure(const struct hgd_kernel_op *kernel)
 
 bool hgd_launch_batch_suits(const struct hgd_op *op)
 {
-    return hgd_vendor->gains_by_batches && !hgd_driver_settings.counts_kernels &&
+    return hgd_vendor->updates_cheaply && !hgd_driver_settings.counts_kernels &&
            op->kind == HGD_OP_KERNEL && is_sure(&op->kernel);
 }
 
 struct hgd_launch_batch *hgd_launch_batch_new(const struct hgd_backend_device *dev,
-                                              hipStream_t stream)
+                                              hipStream_t stream, struct hgd_gpu_fence *fence,
+                                              uint64_t fence_address)
 {
     struct hgd_launch_batch *batch = calloc(1, sizeof *batch);
     if (batch) {
         batch->device = dev;
         batch->stream = stream;
+        batch->fence = fence;
+        batch->fence_address = fence_address;
     }
     return batch;
 }
@@ -107,5 +163,5 @@ hipError_t hgd_launch_batch_add(struct hgd_launch_batch *batch, const struct hgd
     if (op->kernel.n_arg_bytes > 0)
         kept->kernel.args =
             memcpy(batch->args[batch->n_kept], op->kernel.args, op->kernel.n_arg_bytes);
-    return ++batch->n_kept == N_NODES ? hgd_launch_batch_flush(batch) : hipSuccess;
+    return ++batch->n_kept == N_NODES ? hgd_launch_batch_flush(batch, NULL) : hipSuccess;
 }

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/util.h"
 #include "daemon/backends/gpu/device.h"
-#include "daemon/backends/gpu/launch_batch.h"
+#include "daemon/backends/gpu/graph_cache.h"
 #include "daemon/backends/gpu/op.h"
 
 #include <stdlib.h>
@@ -69,7 +69,7 @@ hipError_t hgd_gpu_module_load(struct hgd_backend_device *dev, const struct hgd_
 
 void hgd_gpu_module_unload(struct hgd_backend_device *dev, struct hgd_module *module)
 {
-    hgd_launch_batches_invalidate();
+    hgd_graph_cache_invalidate();
     (void)hgd_driver_check(hgd_gpu_enter(dev) ?: hgd_driver.hipModuleUnload(module->handle),
                            "unload code");
     free(module);
@@ -155,7 +155,7 @@ hipError_t hgd_gpu_set_stack(struct hgd_backend_device *dev, uint64_t n_thread_b
 {
     if (n_thread_bytes > hgd_vendor->max_stack_bytes)
         return hipErrorInvalidValue;
-    hgd_launch_batches_invalidate();
+    hgd_graph_cache_invalidate();
     hipError_t code =
         hgd_gpu_enter(dev) ?: hgd_driver.hipDeviceSetLimit(hipLimitStackSize, n_thread_bytes);
     return hgd_driver_check(code, "resize the kernels' stacks");

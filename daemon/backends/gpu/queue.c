@@ -15,8 +15,8 @@ static hipError_t queue_new(struct hgd_backend_device *dev, enum hgd_priority pr
         return hipErrorOutOfMemory;
     *queue = (struct hgd_backend_queue){
         .device = dev,
-        .fence = &dev->fences[dev->n_queues],
-        .fence_address = dev->fences_address + dev->n_queues * sizeof *dev->fences,
+        .fence = &dev->fences[2 * dev->n_queues],
+        .fence_address = dev->fences_address + 2 * dev->n_queues * sizeof *dev->fences,
     };
     hipError_t code = hgd_gpu_enter(dev);
     if (!code && mask)
@@ -76,8 +76,8 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
         code = write_word(queue, offsetof(struct hgd_gpu_fence, n_unsignalled),
                           ++queue->n_unsignalled);
 
-    bool is_usable =
-        completion && !queue->has_unsignalled && hgd_gpu_progress(queue) == queue->signalled;
+    queue->follows_nothing = !queue->has_unsignalled && hgd_gpu_progress(queue) == queue->signalled;
+    bool is_usable = completion && queue->follows_nothing;
     if (is_usable)
         atomic_store_explicit(&completion->value, 0, memory_order_relaxed);
     queue->offered_completion = is_usable ? completion : NULL;
@@ -88,13 +88,14 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
 
 hipError_t hgd_gpu_queue_begin(struct hgd_backend_queue *queue, struct hgd_gpu_fence *completion)
 {
-    return begin_work(queue, completion) ?: hgd_launch_batch_flush(queue->batch);
+    return begin_work(queue, completion) ?: hgd_launch_batch_flush(queue->batch, NULL);
 }
 
 static bool has_batch(struct hgd_backend_queue *queue)
 {
     if (!queue->batch && !queue->is_masked) /* A graph may not keep to the mask. */
-        queue->batch = hgd_launch_batch_new(queue->device, queue->stream);
+        queue->batch = hgd_launch_batch_new(queue->device, queue->stream, queue->fence + 1,
+                                            queue->fence_address + sizeof *queue->fence);
     return queue->batch;
 }
 
@@ -105,7 +106,7 @@ hipError_t hgd_gpu_submit(struct hgd_backend_queue *queue, const struct hgd_op *
     if (!code && hgd_launch_batch_suits(op) && has_batch(queue))
         code = hgd_launch_batch_add(queue->batch, op);
     else if (!code)
-        code = hgd_launch_batch_flush(queue->batch)
+        code = hgd_launch_batch_flush(queue->batch, NULL)
                    ?: hgd_gpu_op_submit(queue->device, queue->stream, op);
     if (!code && op->kind == HGD_OP_KERNEL && op->kernel.code->kernel->uses_heap)
         queue->device->has_heap = true;
@@ -117,17 +118,19 @@ hipError_t hgd_gpu_signal(struct hgd_backend_queue *queue, uint32_t value)
 {
     queue->signalled = value;
     queue->has_unsignalled = false;
-    if (queue->offered_completion) {
-        queue->completion = queue->offered_completion;
+    struct hgd_gpu_fence *completion = queue->offered_completion;
+    queue->offered_completion = NULL;
+    hipError_t code =
+        hgd_gpu_enter(queue->device)
+            ?: hgd_launch_batch_flush(queue->batch, queue->follows_nothing ? &completion : NULL);
+    if (!code && completion) {
+        queue->completion = completion;
         queue->completion_value = value;
-        queue->offered_completion = NULL;
-        return hipSuccess;
-    }
-    hipError_t code = hgd_gpu_enter(queue->device) ?: hgd_launch_batch_flush(queue->batch);
-    if (!code && hgd_driver_settings.shares_hw_queues && queue->ends_with_kernel)
+    } else if (!code && hgd_driver_settings.shares_hw_queues && queue->ends_with_kernel) {
         queue->holds_signal = true;
-    else if (!code)
+    } else if (!code) {
         code = write_signal(queue);
+    }
     return hgd_driver_check(code, "signal the end of some work");
 }
 

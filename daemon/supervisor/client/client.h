@@ -76,6 +76,7 @@ struct hgd_client_swap {
     uint64_t n_wanted_bytes, wanted_allocation;
     uint32_t wanted_device;
     bool awaits_answer; /* To the request that wanted that. */
+    bool worker_waits;  /* Its worker has asked for that room. */
     bool is_served;     /* Others are going out for it. */
     bool is_suspended;
     unsigned n_shortfalls; /* How often the driver has had less room than there seemed to be. */

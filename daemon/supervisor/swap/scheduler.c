@@ -3,6 +3,7 @@
 #include "daemon/supervisor/base/machine.h"
 #include "daemon/supervisor/client/doorbell.h"
 #include "daemon/supervisor/client/migration.h"
+#include "daemon/supervisor/memory/kept_allocation.h"
 #include "daemon/supervisor/memory/room.h"
 #include "daemon/supervisor/monitor/trace.h"
 #include "daemon/supervisor/swap/admission.h"
@@ -24,6 +25,8 @@
 #define AFTER_FAILURE_MS 1000
 /* How long room that was made for an allocation is kept for the request to be made again. */
 #define PROMISE_MS 2000
+/* No request ends the promise to a driver. */
+#define DRIVER_PROMISE_MS 300
 
 static uv_timer_t decision, next_survey;
 static uint64_t n_tickets;
@@ -84,11 +87,29 @@ void hgd_swap_wake(struct hgd_client *client)
     hgd_swap_reconsider();
 }
 
+static void on_told(struct hgd_worker_request *request, const Hgd__WorkerResponse *response,
+                    struct hgd_fds *fds)
+{
+    (void)response, (void)fds;
+    free(request);
+}
+
+/* A worker that hears nothing asks again. */
+static void tell_worker(const struct hgd_client *client, bool has_room)
+{
+    struct hgd_worker_request *request = client->worker ? calloc(1, sizeof *request) : NULL;
+    if (!request)
+        return;
+    hgd_worker_request_init(request, HGD__WORKER_REQUEST__KIND_HAS_ROOM, client->info.id)
+        ->has_room = has_room;
+    hgd_worker_process_send(client->worker, request, on_told);
+}
+
 static void leave_queue(struct hgd_client *client)
 {
     struct hgd_client_swap *swap = &client->swap;
     swap->ticket = swap->n_wanted_bytes = swap->wanted_allocation = 0;
-    swap->is_served = swap->awaits_answer = false;
+    swap->is_served = swap->awaits_answer = swap->worker_waits = false;
     hgd_client_listen(client);
 }
 
@@ -129,6 +150,25 @@ void hgd_swap_make_room(struct hgd_client *client, uint32_t device, uint64_t n_b
     swap->wanted_device = device;
     swap->n_wanted_bytes = n_bytes;
     swap->awaits_answer = true;
+    swap->worker_waits = false;
+    hgd_swap_wake(client);
+}
+
+void hgd_swap_make_room_for_driver(struct hgd_client *client, uint32_t device, uint64_t n_bytes)
+{
+    struct hgd_client_swap *swap = &client->swap;
+    hgd_kept_allocation_drop();
+    if (swap->ticket || hgd_worker_processes_are_exiting() || hgd_pieces_are_being_freed())
+        return;
+    /* No one is charged for it, but it is not to drive out more than an allocation could. */
+    if (!hgd_swap_could_help(client, device) ||
+        n_bytes > HGD_MAX(hgd_program_memory_left(&client->info, device), HGD_CONTEXT_BYTES)) {
+        tell_worker(client, false);
+        return;
+    }
+    swap->wanted_device = device;
+    swap->n_wanted_bytes = n_bytes;
+    swap->worker_waits = true;
     hgd_swap_wake(client);
 }
 
@@ -146,6 +186,7 @@ void hgd_swap_fetch(struct hgd_client *client, const struct hgd_allocation *allo
     client->swap.wanted_allocation = allocation->id;
     client->swap.wanted_device = allocation->device;
     client->swap.awaits_answer = true;
+    client->swap.worker_waits = false;
     hgd_swap_wake(client);
 }
 
@@ -215,7 +256,8 @@ static void admit(struct hgd_client *waiter)
         bytes_per_ms = asked.n_loaded_bytes / (now_ms - asked.served_ms) + 1;
     if (asked.n_wanted_bytes)
         promises[asked.wanted_device] =
-            (struct promise){ waiter->info.id, asked.n_wanted_bytes, now_ms + PROMISE_MS };
+            (struct promise){ waiter->info.id, asked.n_wanted_bytes,
+                              now_ms + (asked.worker_waits ? DRIVER_PROMISE_MS : PROMISE_MS) };
     HGD_EACH_MEMBER(member, asked.leader)
         member->swap.turn_ms = member->usage.active_ms = now_ms;
     /* A client that gets no worker may be freed, so these go by their ids. */
@@ -224,6 +266,9 @@ static void admit(struct hgd_client *waiter)
         id = member->swap.next_member ? member->swap.next_member->info.id : 0;
         if (member->migration.phase == HGD_MIGRATION_PARKED) {
             unpark(member, &asked);
+        } else if (member == waiter && asked.worker_waits) {
+            leave_queue(waiter);
+            tell_worker(waiter, true);
         } else if (member == waiter) {
             waiter->swap.n_shortfalls += asked.n_wanted_bytes > 0 && !hgd_machine->is_native;
             leave_queue(waiter);
@@ -287,6 +332,12 @@ static bool may_go_on(struct hgd_client *waiter)
     const char *refusal = swap->failure;
     if (!refusal && (swap->n_wanted_bytes || swap->wanted_allocation))
         refusal = hgd_admission_refusal(waiter, swap->wanted_device, swap->n_wanted_bytes, false);
+    if (refusal && swap->worker_waits && waiter->worker) {
+        swap->failure = NULL;
+        leave_queue(waiter);
+        tell_worker(waiter, false);
+        return false;
+    }
     if (refusal && swap->awaits_answer) {
         refuse(waiter, refusal);
         return false;
@@ -344,7 +395,8 @@ static bool serve(struct hgd_client *waiter, struct claims *claims)
         return false;
     }
 
-    bool is_first = !(devices & claims->awaited), lacks_room = false;
+    /* Those ahead may be waiting for this one to get on, so that it can be parked. */
+    bool is_first = swap->worker_waits || !(devices & claims->awaited), lacks_room = false;
     if (is_first)
         swap->first_ms = HGD_MIN(swap->first_ms, uv_now(uv_default_loop()));
     bool is_ready = swap->is_served && find_workers(swap->leader, &lacks_room), can_start = true;

@@ -18,6 +18,8 @@ bool hgd_swap_could_help(const struct hgd_client *client, uint32_t device);
  * more, or once the allocation is resident; or else with hipErrorOutOfMemory. */
 void hgd_swap_make_room(struct hgd_client *client, uint32_t device, uint64_t n_bytes);
 void hgd_swap_fetch(struct hgd_client *client, const struct hgd_allocation *allocation);
+/* For a worker's notice that its driver lacks room. The worker is told what came of it. */
+void hgd_swap_make_room_for_driver(struct hgd_client *client, uint32_t device, uint64_t n_bytes);
 /* The room that was made for such a retry, which no one else may take until the promise ends. */
 uint64_t hgd_swap_promised_bytes(uint32_t device);
 void hgd_swap_end_promise(const struct hgd_client *client);

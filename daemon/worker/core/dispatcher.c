@@ -51,6 +51,13 @@ uint32_t hgd_dispatcher_client_spin_ns(size_t n_clients)
     return spin_ns_among(all.n_dispatchers + all.n_clients);
 }
 
+bool hgd_dispatcher_has_core_to_spare(void)
+{
+    struct hgd_spinners all = count_spinners(0);
+    return !hgd_backend->wakes &&
+           spin_ns_among(2 * (size_t)all.n_dispatchers + all.n_clients + 1) > 0;
+}
+
 void hgd_dispatcher_set_device_check(void (*check)(void))
 {
     check_devices = check;

@@ -19,6 +19,8 @@ void hgd_dispatcher_share_cores(struct hgd_spin_counts *counts);
  */
 uint32_t hgd_dispatcher_spin_ns(void);
 uint32_t hgd_dispatcher_client_spin_ns(size_t n_clients);
+/* Whether one of its other threads may spin too. */
+bool hgd_dispatcher_has_core_to_spare(void);
 
 /* After one client's kernel has faulted, the driver refuses everyone's calls. So before a failure
  * is reported, this looks for a fault, and if there is one the process ends. */

@@ -2,6 +2,7 @@
 
 #include "common/ranges.h"
 #include "common/util.h"
+#include "daemon/worker/core/dispatcher.h"
 #include "proto/protocol.h"
 
 #include <pthread.h>
@@ -10,6 +11,8 @@
 
 /* So many threads stay when they have nothing to do. */
 #define MAX_IDLE 4
+/* One job often brings the next, and waking a thread takes longer than most jobs. */
+#define SPIN_NS (200 * HGD_NS_PER_US)
 
 TAILQ_HEAD(work_list, hgd_work);
 
@@ -31,14 +34,18 @@ static const unsigned max_running[HGD_LANE_KIND_COUNT] = {
 };
 
 static struct hgd_ranges lanes;
-static uv_async_t on_finish;
+static uv_async_t on_finish;  /* It only wakes the dispatcher. */
+static bool has_started_work; /* Since the last poll. */
+/* Hints, which pass no data: the lists themselves are read under the lock. */
+static atomic_bool may_spin, has_ready, has_finished;
 
 /* Guards the rest. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static struct work_list ready = TAILQ_HEAD_INITIALIZER(ready);
 static struct work_list finished = TAILQ_HEAD_INITIALIZER(finished);
-static size_t n_idle; /* With those that are starting. */
+static size_t n_idle;    /* With those that are starting. */
+static bool has_spinner; /* One of those will look at `ready` without being woken. */
 
 static void *serve(void *unused);
 
@@ -56,6 +63,17 @@ static int add_thread(void)
     return err;
 }
 
+/* Lets go of the lock meanwhile. */
+static void spin_for_work(void)
+{
+    has_spinner = true;
+    pthread_mutex_unlock(&lock);
+    for (uint64_t until_ns = hgd_now_ns() + SPIN_NS; !has_ready && hgd_now_ns() < until_ns;)
+        __builtin_ia32_pause();
+    pthread_mutex_lock(&lock);
+    has_spinner = false;
+}
+
 /* The last idle thread starts the next, which spares the dispatcher that. If the system refuses,
  * further work waits for a thread to come free. */
 static void *serve(void *unused)
@@ -63,10 +81,13 @@ static void *serve(void *unused)
     (void)unused;
     for (bool stays = true; stays;) {
         pthread_mutex_lock(&lock);
+        if (TAILQ_EMPTY(&ready) && may_spin && !has_spinner)
+            spin_for_work();
         while (TAILQ_EMPTY(&ready))
             pthread_cond_wait(&has_work, &lock);
         struct hgd_work *work = TAILQ_FIRST(&ready);
         TAILQ_REMOVE(&ready, work, link);
+        has_ready = !TAILQ_EMPTY(&ready);
         bool was_last = --n_idle == 0;
         pthread_mutex_unlock(&lock);
         if (was_last)
@@ -79,6 +100,7 @@ static void *serve(void *unused)
         stays = n_idle < MAX_IDLE;
         n_idle += stays;
         pthread_mutex_unlock(&lock);
+        has_finished = true;
         uv_async_send(&on_finish);
     }
     return NULL;
@@ -87,10 +109,15 @@ static void *serve(void *unused)
 static void start(struct hgd_work *work)
 {
     work->waits_in_lane = false;
+    has_started_work = true;
+    may_spin = hgd_dispatcher_has_core_to_spare();
     pthread_mutex_lock(&lock);
+    bool needs_waking = !has_spinner || !TAILQ_EMPTY(&ready);
     TAILQ_INSERT_TAIL(&ready, work, link);
+    has_ready = true;
     pthread_mutex_unlock(&lock);
-    pthread_cond_signal(&has_work);
+    if (needs_waking)
+        pthread_cond_signal(&has_work);
 }
 
 static void leave_lane(struct hgd_lane *lane)
@@ -105,9 +132,13 @@ static void leave_lane(struct hgd_lane *lane)
     }
 }
 
-static void finish_all(uv_async_t *async)
+bool hgd_thread_pool_poll(void)
 {
-    (void)async;
+    bool has_started = has_started_work;
+    has_started_work = false;
+    if (!has_finished)
+        return has_started;
+    has_finished = false;
     struct work_list taken = TAILQ_HEAD_INITIALIZER(taken);
     pthread_mutex_lock(&lock);
     TAILQ_CONCAT(&taken, &finished, link);
@@ -118,11 +149,12 @@ static void finish_all(uv_async_t *async)
             leave_lane(work->lane);
         work->done(work);
     }
+    return true;
 }
 
 int hgd_thread_pool_init(void)
 {
-    return uv_async_init(uv_default_loop(), &on_finish, finish_all) ?: add_thread();
+    return uv_async_init(uv_default_loop(), &on_finish, NULL) ?: add_thread();
 }
 
 /* NULL if memory ran out. */

@@ -23,6 +23,11 @@ static inline uint64_t hgd_lane(uint64_t client_id, enum hgd_lane_kind kind)
     return client_id * HGD_LANE_KIND_COUNT + kind;
 }
 
+static inline uint64_t hgd_lane_client(uint64_t lane)
+{
+    return lane / HGD_LANE_KIND_COUNT;
+}
+
 /* For work that starts at once, since something else keeps its amount small. */
 #define HGD_NO_LANE 0
 
@@ -40,5 +45,7 @@ struct hgd_work {
 /* Returns 0 or negative errno. */
 int hgd_thread_pool_init(void);
 void hgd_thread_pool_submit(struct hgd_work *work, uint64_t lane);
+/* Calls `done` for what has been run. Returns whether any work has started or ended. */
+bool hgd_thread_pool_poll(void);
 /* Moves work to another lane, if it is waiting in one. */
 void hgd_thread_pool_move(struct hgd_work *work, uint64_t lane);

@@ -29,7 +29,8 @@ struct hgd_exec {
     size_t n_refs;
     struct hgd_record *instantiation, *destruction;
     bool wants_answer;
-    hipError_t err; /* Of laying it out or building it. */
+    hipError_t err;                    /* Of laying it out or building it. */
+    const struct hgd_device *building; /* Where that has failed. */
     struct hgd_charge charge;
     struct hgd_parts cut;
     struct hgd_outline_node *nodes;

@@ -56,9 +56,11 @@ static void finish(struct hgd_exec *exec, hipError_t err, const char *reason)
 static void build_run(struct hgd_async_job *job)
 {
     struct hgd_exec *exec = (struct hgd_exec *)job;
+    exec->err = hipSuccess;
     for (size_t i = 0; i < exec->n_nodes && !exec->err; i++) {
         struct hgd_part *part = &exec->nodes[i].part;
-        if (part->has_work && !part->err && !part->is_cold)
+        exec->building = part->device;
+        if (part->has_work && !part->err && !part->is_cold && !part->vendor_graph)
             exec->err = hgd_part_build(part, &part->vendor_graph);
     }
 }
@@ -67,7 +69,9 @@ static void build_run(struct hgd_async_job *job)
 static void build_done(struct hgd_async_job *job)
 {
     struct hgd_exec *exec = (struct hgd_exec *)job;
-    finish(exec, exec->wants_answer ? exec->err : hipSuccess, "the device cannot build the graph");
+    hipError_t err = exec->wants_answer ? exec->err : hipSuccess;
+    if (!hgd_async_job_retry_with_room(job, exec->building, err))
+        finish(exec, err, "the device cannot build the graph");
 }
 
 /* Gives hipErrorNotReady if the budget ran out. A part that names memory or code which the client

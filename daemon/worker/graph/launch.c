@@ -57,7 +57,7 @@ static void rebuild_done(struct hgd_async_job *job)
     struct rebuild *rebuild = (struct rebuild *)job;
     struct part_launch *launch = rebuild->launch;
     launch->part->vendor_graph = rebuild->vendor_graph;
-    launch->part->is_cold = false;
+    launch->part->is_cold &= rebuild->err == hipErrorOutOfMemory;
     launch->build_error = rebuild->err;
     hgd_modules_unpin(launch->task.client);
     hgd_task_resume(&launch->task);
@@ -128,8 +128,9 @@ static hipError_t submit_launch(struct hgd_task *task)
     struct part_launch *launch = (struct part_launch *)task;
     struct hgd_part *part = launch->part;
     task->n_kernels = (uint32_t)part->n_kernels;
-    return part->err ?: launch->build_error
-                            ?: hgd_part_submit(part, task->queue->handle, &launch->vendor_graph);
+    hipError_t err = part->err ?: launch->build_error;
+    launch->build_error = hipSuccess; /* If it is tried again, so is the building. */
+    return err ?: hgd_part_submit(part, task->queue->handle, &launch->vendor_graph);
 }
 
 static void end_launch(struct hgd_task *task)
@@ -151,6 +152,7 @@ static hipError_t launch_new(struct hgd_exec *exec, struct hgd_part *part, size_
                                                   .prepare = prepare_launch,
                                                   .end = end_launch,
                                                   .shares_signal = true,
+                                                  .awaits_room = true,
                                                   .is_launch = true };
     static const struct hgd_task_type idle = { .end = end_launch };
     bool works = part && part->has_work;

@@ -41,9 +41,12 @@ void hgd_vendor_graph_unref(struct hgd_vendor_graph *vendor_graph)
 
 hipError_t hgd_part_build(const struct hgd_part *part, struct hgd_vendor_graph **out)
 {
-    for (size_t i = 0; i < part->work->n_nodes && part->is_cold; i++)
-        if (hgd_device_op_is_cold(&part->work->nodes[i].op, part->device))
-            hgd_backend->blas_warm(part->device->handle, &part->work->nodes[i].op);
+    for (size_t i = 0; i < part->work->n_nodes && part->is_cold; i++) {
+        const struct hgd_op *op = &part->work->nodes[i].op;
+        if (hgd_device_op_is_cold(op, part->device) &&
+            hgd_backend->blas_warm(part->device->handle, op) == hipErrorOutOfMemory)
+            return hipErrorOutOfMemory;
+    }
     struct hgd_vendor_graph *vendor_graph = malloc(sizeof *vendor_graph);
     if (!vendor_graph)
         return hipErrorOutOfMemory;
@@ -243,6 +246,7 @@ bool hgd_part_apply(struct hgd_part *part, const struct hgd_worker_client *clien
 hipError_t hgd_part_submit(struct hgd_part *part, struct hgd_backend_queue *queue,
                            struct hgd_vendor_graph **running)
 {
+    hgd_vendor_graph_unref(*running);
     *running = part->vendor_graph;
     part->vendor_graph->n_refs++;
     return hgd_backend->graph_exec_launch(queue, part->vendor_graph->exec);

@@ -65,7 +65,8 @@ struct hgd_patches hgd_part_take_patches(struct hgd_part *part);
 bool hgd_part_apply(struct hgd_part *part, const struct hgd_worker_client *client,
                     struct hgd_patches *patches, size_t *budget);
 
-/* For a part with a vendor graph. `*running` is to be unreferenced when the launch has ended. */
+/* For a part with a vendor graph. `*running`, which starts as NULL, is to be unreferenced when
+ * the launch has ended. */
 hipError_t hgd_part_submit(struct hgd_part *part, struct hgd_backend_queue *queue,
                            struct hgd_vendor_graph **running);
 /* Accepts NULL. */

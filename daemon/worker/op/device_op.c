@@ -25,6 +25,7 @@ struct device_op {
 struct warming {
     struct hgd_async_job job;
     struct device_op *work;
+    hipError_t err;
 };
 
 static hipError_t bind_span(const struct hgd_worker_client *client, struct hgd_span *span,
@@ -103,13 +104,16 @@ bool hgd_device_op_is_cold(const struct hgd_op *op, const struct hgd_device *dev
 
 static void warm_run(struct hgd_async_job *job)
 {
-    const struct device_op *work = ((struct warming *)job)->work;
-    hgd_backend->blas_warm(work->task.device->handle, &work->op);
+    struct warming *warming = (struct warming *)job;
+    warming->err = hgd_backend->blas_warm(warming->work->task.device->handle, &warming->work->op);
 }
 
 static void warm_done(struct hgd_async_job *job)
 {
-    hgd_task_resume(&((struct warming *)job)->work->task);
+    const struct warming *warming = (struct warming *)job;
+    if (hgd_async_job_retry_with_room(job, warming->work->task.device, warming->err))
+        return;
+    hgd_task_resume(&warming->work->task);
     free(job);
 }
 
@@ -125,7 +129,7 @@ static bool prepare_blas(struct hgd_task *task)
     *warming = (struct warming){ { .run = warm_run,
                                    .done = warm_done,
                                    .lane = hgd_worker_client_lane(task->client, HGD_LANE_CODE) },
-                                 work };
+                                 .work = work };
     work->was_warmed = true;
     hgd_task_suspend(task);
     hgd_async_job_start_exclusive(&warming->job, task->device, true);
@@ -158,9 +162,9 @@ hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_
     /* The client reuses a copy's buffer as soon as it sees the copy end, so that is shown at
      * once. */
     static const struct hgd_task_type copy_type = { .submit = submit, .is_launch = true };
-    static const struct hgd_task_type other_type = { .submit = submit,
-                                                     .shares_signal = true,
-                                                     .is_launch = true };
+    static const struct hgd_task_type other_type = {
+        .submit = submit, .shares_signal = true, .awaits_room = true, .is_launch = true
+    };
     static const struct hgd_task_type blas_type = {
         .submit = submit, .prepare = prepare_blas, .shares_signal = true, .is_launch = true
     };

@@ -127,6 +127,13 @@ static void load_run(struct hgd_async_job *job)
         code->module = NULL;
 }
 
+static void load_done(struct hgd_async_job *job)
+{
+    struct hgd_code *code = (struct hgd_code *)job;
+    if (!hgd_async_job_retry_with_room(job, code->device, code->err))
+        finish(job);
+}
+
 static bool has_state(const struct hgd_code *code)
 {
     bool uses_heap = false;
@@ -201,7 +208,7 @@ static void prepare_done(struct hgd_async_job *job)
         finish(job);
         return;
     }
-    *job = (struct hgd_async_job){ .run = load_run, .done = finish, .lane = job->lane };
+    *job = (struct hgd_async_job){ .run = load_run, .done = load_done, .lane = job->lane };
     hgd_async_job_start_load(job, code->device, !STAILQ_EMPTY(&code->waiters));
 }
 
@@ -254,7 +261,7 @@ void hgd_code_await(struct hgd_code *code, struct hgd_code_waiter *waiter, uint6
 {
     STAILQ_INSERT_TAIL(&code->waiters, waiter, link);
     /* It may be waiting behind its sender's other code. */
-    code->job.lane = lane;
+    code->job.lane = waiter->lane = lane;
     hgd_thread_pool_move(&code->job.work, lane);
     hgd_async_job_set_awaited(&code->job, true);
 }
@@ -262,5 +269,7 @@ void hgd_code_await(struct hgd_code *code, struct hgd_code_waiter *waiter, uint6
 void hgd_code_stop_waiting(struct hgd_code *code, struct hgd_code_waiter *waiter)
 {
     STAILQ_REMOVE(&code->waiters, waiter, hgd_code_waiter, link);
+    if (!STAILQ_EMPTY(&code->waiters))
+        code->job.lane = STAILQ_FIRST(&code->waiters)->lane;
     hgd_async_job_set_awaited(&code->job, !STAILQ_EMPTY(&code->waiters));
 }

@@ -9,6 +9,7 @@
 /* A member of whatever waits for code to be ready. */
 struct hgd_code_waiter {
     void (*done)(struct hgd_code_waiter *waiter, hipError_t err, const struct hgd_reason *why);
+    uint64_t lane;
     STAILQ_ENTRY(hgd_code_waiter) link;
 };
 

@@ -276,10 +276,10 @@ static void load_run(struct hgd_async_job *job)
 static void load_done(struct hgd_async_job *job)
 {
     struct hgd_module_binding *binding = (struct hgd_module_binding *)job;
-    if (binding->client)
-        end_activity(binding);
-    else
+    if (!binding->client)
         discard(binding);
+    else if (!hgd_async_job_retry_with_room(job, binding->code->device, binding->err))
+        end_activity(binding);
 }
 
 static void on_code(struct hgd_code_waiter *waiter, hipError_t err, const struct hgd_reason *why)

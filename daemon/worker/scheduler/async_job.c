@@ -44,6 +44,7 @@ static void on_done(struct hgd_work *work)
     struct hgd_async_job *job = HGD_CONTAINER(work, struct hgd_async_job, work);
     struct hgd_device *device = job->exclusive_device;
     job->exclusive_device = NULL;
+    job->last_exclusive_device = device;
     if (job->n_garbage_bytes > 0) {
         TAILQ_REMOVE(&frees, job, link);
         ending_free = job->number;
@@ -137,6 +138,22 @@ void hgd_async_job_start_last(struct hgd_async_job *job, struct hgd_device *devi
         hgd_async_job_start_after_frees(job);
     else
         hgd_async_job_start_exclusive(job, device, true);
+}
+
+static void start_again(struct hgd_room_need *need)
+{
+    struct hgd_async_job *job = HGD_CONTAINER(need, struct hgd_async_job, need);
+    if (job->last_exclusive_device)
+        hgd_async_job_start_exclusive(job, job->last_exclusive_device, true);
+    else
+        hgd_async_job_start(job);
+}
+
+bool hgd_async_job_retry_with_room(struct hgd_async_job *job, const struct hgd_device *device,
+                                   hipError_t err)
+{
+    return err == hipErrorOutOfMemory &&
+           hgd_room_await(&job->need, hgd_lane_client(job->lane), device, start_again);
 }
 
 static void poll_exclusive(struct hgd_device *device)

@@ -3,6 +3,7 @@
 
 #include "daemon/worker/core/thread_pool.h"
 #include "daemon/worker/device/device.h"
+#include "daemon/worker/scheduler/room_wait.h"
 
 /* A member of whatever the job needs. */
 struct hgd_async_job {
@@ -15,6 +16,8 @@ struct hgd_async_job {
 
     struct hgd_work work;
     struct hgd_device *exclusive_device;
+    struct hgd_device *last_exclusive_device; /* Of the run that has just ended. */
+    struct hgd_room_need need;
     bool is_awaited;
     uint64_t number; /* In order of starting. */
     TAILQ_ENTRY(hgd_async_job) link;
@@ -36,6 +39,10 @@ void hgd_async_job_set_awaited(struct hgd_async_job *job, bool is_awaited);
 void hgd_async_job_start_after_frees(struct hgd_async_job *job);
 /* The same, or after the exclusive jobs if some wait on `device`. */
 void hgd_async_job_start_last(struct hgd_async_job *job, struct hgd_device *device);
+/* From `done`. If `err` says that the device is full, and room may be made for the client of the
+ * job's lane, returns true and later runs the job again as it last ran. */
+bool hgd_async_job_retry_with_room(struct hgd_async_job *job, const struct hgd_device *device,
+                                   hipError_t err);
 
 void hgd_async_jobs_poll(void);
 bool hgd_async_jobs_are_waiting(void);

@@ -62,12 +62,32 @@ static struct hgd_work_stats *stats_of(const struct hgd_hw_queue *queue)
     return &queue->client->per_device[queue->device->ordinal].stats;
 }
 
-static void submit(struct hgd_hw_queue *queue, struct hgd_task *task)
+static void retry(struct hgd_room_need *need)
+{
+    hgd_task_resume(HGD_CONTAINER(need, struct hgd_task, need));
+}
+
+/* Returns true if the task is to start afresh, once the device has more room. */
+static bool await_room(struct hgd_task *task, hipError_t err)
+{
+    if (err != hipErrorOutOfMemory ||
+        !hgd_room_await(&task->need, task->client->id.address, task->device, retry))
+        return false;
+    task->queue = NULL;
+    hgd_task_set_state(task, HGD_TASK_WAITING);
+    hgd_task_suspend(task);
+    return true;
+}
+
+/* These two return false if the task has to wait for room instead. */
+static bool submit(struct hgd_hw_queue *queue, struct hgd_task *task)
 {
     /* Before the driver hears of it. */
     hgd_task_set_state(task, task->is_repeatable ? HGD_TASK_REPEATABLE : HGD_TASK_BEGUN);
     /* Refused work keeps its place too: part of it may have been queued. */
     hipError_t err = task->type->submit(task);
+    if (task->type->awaits_room && await_room(task, err))
+        return false;
     if (err) {
         hgd_hw_queue_check_health(queue);
         hgd_worker_client_fail(task->client, err, "its work could not be launched");
@@ -85,17 +105,19 @@ static void submit(struct hgd_hw_queue *queue, struct hgd_task *task)
         hgd_fair_share_change(share, width - queue->width, 0);
         queue->width = width;
     }
+    return true;
 }
 
-static void append(struct hgd_hw_queue *queue, struct hgd_task *task)
+static bool append(struct hgd_hw_queue *queue, struct hgd_task *task)
 {
     task->queue = queue;
-    if (task->type->submit)
-        submit(queue, task);
+    if (task->type->submit && !submit(queue, task))
+        return false;
     task->sequence = queue->n_submitted;
     task->is_listed = true;
     TAILQ_INSERT_TAIL(&queue->tasks, task, link);
     hgd_task_note_queued(task);
+    return true;
 }
 
 void hgd_hw_queue_extend(struct hgd_hw_queue *queue, struct hgd_task *task)
@@ -108,7 +130,7 @@ void hgd_hw_queue_extend(struct hgd_hw_queue *queue, struct hgd_task *task)
             hgd_worker_client_share(task->client, task->device)->is_enforced)
             signal_end(queue);
     }
-    append(queue, task);
+    (void)append(queue, task);
 }
 
 /* A new queue is idle. */
@@ -152,7 +174,7 @@ static hipError_t choose_queue(struct hgd_worker_client *client, struct hgd_fair
                                            device->n_hw_queues < device->info.n_queues * 3 / 4);
     hipError_t err = wants_new ? queue_new(share->device, share->partition, priority) : hipSuccess;
     *out = TAILQ_FIRST(idle);
-    return err;
+    return *out ? hipSuccess : err;
 }
 
 /* NULL if there is none to be had, and then the mask has no effect from now on. */
@@ -211,6 +233,20 @@ static void charge_time(struct hgd_hw_queue *queue)
     queue->shared_clock_ns = shared_clock_ns;
 }
 
+static void release(struct hgd_hw_queue *queue)
+{
+    struct hgd_fair_share *share = hgd_worker_client_share(queue->client, queue->device);
+    charge_time(queue);
+    hgd_fair_share_change(share, -(int64_t)queue->width, 0);
+    share->n_hw_queues--;
+    queue->client->n_busy_hw_queues--;
+    queue->width = 0;
+    queue->client = NULL;
+    queue->device->n_busy_hw_queues--;
+    TAILQ_REMOVE(&hgd_busy_hw_queues, queue, link);
+    list_as_idle(queue);
+}
+
 void hgd_hw_queue_start_chain(struct hgd_task *task, struct hgd_fair_share *share,
                               enum hgd_priority priority)
 {
@@ -223,6 +259,8 @@ void hgd_hw_queue_start_chain(struct hgd_task *task, struct hgd_fair_share *shar
                                      : NULL;
     hipError_t err =
         client->skips_work || queue ? hipSuccess : choose_queue(client, share, priority, &queue);
+    if (share->device->n_hw_queues < HGD_MAX_HW_QUEUES && await_room(task, err))
+        return;
     if (err)
         hgd_worker_client_fail(client, err, "the device has no stream for it");
     if (err || !queue) {
@@ -242,21 +280,8 @@ void hgd_hw_queue_start_chain(struct hgd_task *task, struct hgd_fair_share *shar
     hgd_hw_queues_forget(client);
     queue->last_client = client;
     client->last_queue = queue;
-    append(queue, task);
-}
-
-static void release(struct hgd_hw_queue *queue)
-{
-    struct hgd_fair_share *share = hgd_worker_client_share(queue->client, queue->device);
-    charge_time(queue);
-    hgd_fair_share_change(share, -(int64_t)queue->width, 0);
-    share->n_hw_queues--;
-    queue->client->n_busy_hw_queues--;
-    queue->width = 0;
-    queue->client = NULL;
-    queue->device->n_busy_hw_queues--;
-    TAILQ_REMOVE(&hgd_busy_hw_queues, queue, link);
-    list_as_idle(queue);
+    if (!append(queue, task))
+        release(queue);
 }
 
 static struct hgd_task *first_ended(const struct hgd_hw_queue *queue, uint32_t progress)

@@ -6,6 +6,7 @@
 
 #include "daemon/worker/client/client.h"
 #include "daemon/worker/core/forecast.h"
+#include "daemon/worker/scheduler/room_wait.h"
 
 struct hgd_task;
 struct hgd_hw_queue;
@@ -24,6 +25,8 @@ struct hgd_task_type {
     void (*end)(struct hgd_task *task);
     /* If only the next device task follows it, one signal can do for both. */
     bool shares_signal;
+    /* If `submit` gives hipErrorOutOfMemory, it may be called again. */
+    bool awaits_room;
     /* It is the client's own device work, and counts in the metrics. */
     bool is_launch;
     /* It only reads the device, so its loss costs nothing. */
@@ -56,6 +59,7 @@ struct hgd_task {
     bool is_repeatable; /* Doing it again is harmless, if nothing has followed it. */
     bool is_transfer;   /* Only a copy engine works on it, so it is never stuck behind a kernel. */
     bool holds_turn;
+    struct hgd_room_need need;
 
     /* If it is the end of a command: the stream, and the command's number in it. Else 0. */
     uint32_t stream;

@@ -153,7 +153,30 @@ START_TEST(a_pending_launch_keeps_its_host_function)
 }
 END_TEST
 
-RIG_MAIN(a_change_reaches_later_launches_only,
+/* A back end may make a new graph of one that was destroyed. */
+START_TEST(a_new_graph_has_nothing_of_an_earlier_one)
+{
+    uint32_t *cell = new_cell(), *other = new_cell();
+    for (int round = 0; round < 20; round++) {
+        hipGraph_t apart = new_graph();
+        add_append(apart, add_append(apart, NULL, cell, 1), cell, 2);
+        add_append(apart, NULL, other, 3);
+        ck_assert_uint_eq(run_once(apart, cell), 12);
+        ck_assert_uint_eq(take(other), 3);
+        ck_assert_uint_eq(run_once(new_chain(cell, "456"), cell), 456);
+
+        hipGraph_t graph = new_chain(other, "789");
+        hipGraphExec_t exec = instantiate(graph);
+        ck_assert_uint_eq(run(exec, other), 789);
+        ck_hip(hipGraphExecKernelNodeSetParams(exec, node_at(graph, 1), APPEND(cell, 5)));
+        ck_assert_uint_eq(run(exec, other), 79);
+        ck_assert_uint_eq(take(cell), 5);
+        ck_hip(hipGraphExecDestroy(exec));
+    }
+}
+END_TEST
+
+RIG_MAIN(a_new_graph_has_nothing_of_an_earlier_one, a_change_reaches_later_launches_only,
          launches_of_one_graph_keep_their_order_across_streams,
          a_refused_update_says_why_and_changes_nothing, a_copy_keeps_the_direction_that_it_stated,
          a_disabled_node_keeps_its_place_and_its_changes, a_child_is_replaced_by_one_of_its_shape,
