@@ -14,7 +14,8 @@ struct hgd_region {
  */
 void hgd_region_set_reclaim_hook(void (*hook)(const struct hgd_gpu *gpu));
 
-/* Zeroed device memory. Only a device that places memory can leave it unmapped. */
+/* Device memory that is zeroed, or mapped and as this client last left it. Only a device that
+ * places memory can leave it unmapped. */
 hipError_t hgd_region_create(struct hgd_gpu *gpu, uint64_t n_bytes, bool mapped,
                              struct hgd_region *out);
 /* Zeroed host memory, in whole pages, at the same address here and on every device. */

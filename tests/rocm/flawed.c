@@ -70,6 +70,11 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *pGraphExec, hipGraph_t g
     return check_room() ?: SOUND(hipGraphInstantiateWithFlags)(pGraphExec, graph, flags);
 }
 
+hipError_t hipDeviceSetLimit(enum hipLimit_t limit, size_t value)
+{
+    return check_room() ?: SOUND(hipDeviceSetLimit)(limit, value);
+}
+
 /* ROCm passes a kernel the arguments that it is given, where our library would put a segment of its
  * own in the last. So the manifest's "8\n// uses ..." becomes "00...8". */
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image)

@@ -453,7 +453,44 @@ START_TEST(without_swap_a_driver_that_lacks_room_fails_the_call)
 }
 END_TEST
 
-RIG_UNIT_MAIN(a_neighbour_goes_out_for_code, a_neighbour_goes_out_for_a_launch,
+static void command_on_self(const char *command)
+{
+    static struct rig_output output;
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), command, pid), &output);
+    ck_assert_msg(output.status == 0, "%s", output.err);
+}
+
+START_TEST(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back)
+{
+    traps_share();
+    setenv("FLAW", "amd", true); /* The CPU device's stack is too large to raise. */
+    struct rig *rig = RIG_START_WITH("[daemon]\nspare-worker = no\nswap = 4G\n");
+    struct rig_client idle = rig_client_start(NULL);
+    hipDeviceProp_t props;
+    ck_hip(hipGetDeviceProperties(&props, 0));
+    size_t n_threads =
+        (size_t)props.multiProcessorCount * (size_t)props.maxThreadsPerMultiProcessor;
+    size_t n_bytes = HGD_MIN(400 * HGD_MIB / n_threads, 120 * HGD_KIB);
+    ck_hip(hipDeviceSetLimit(hipLimitStackSize, n_bytes));
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    ck_hip(hipMemsetD32(counter, 2, 1));
+    command_on_self("suspend");
+    ck_hip(call(idle, fill_device, 0));
+    traps->n_needed_bytes = n_bytes * n_threads;
+    command_on_self("resume");
+    unsigned found = 0;
+    ck_hip(hipMemcpy(&found, counter, sizeof found, hipMemcpyDeviceToHost));
+    ck_assert_uint_eq(found, 2);
+    ck_assert_int_gt(rig_client_number(idle.pid, "swapped_bytes"), 0);
+    traps->n_needed_bytes = 0;
+    finish(rig, idle);
+}
+END_TEST
+
+RIG_UNIT_MAIN(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back,
+              a_neighbour_goes_out_for_code, a_neighbour_goes_out_for_a_launch,
               a_neighbour_goes_out_for_a_graph, a_neighbour_goes_out_for_code_in_the_next_worker,
               without_swap_a_driver_that_lacks_room_fails_the_call,
               busy_programs_get_workers_of_their_own,

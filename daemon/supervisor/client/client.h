@@ -80,8 +80,11 @@ struct hgd_client_swap {
     bool is_served;     /* Others are going out for it. */
     bool is_suspended;
     unsigned n_shortfalls; /* How often the driver has had less room than there seemed to be. */
-    const char *failure;   /* Of a copy that was made for its sake. */
-    uint64_t survey;       /* The first that is sure to be later than its asking. */
+    unsigned
+        n_unanswered; /* How often in a row its worker has asked while memory was being freed. */
+    uint64_t unanswered_ms;
+    const char *failure;         /* Of a copy that was made for its sake. */
+    uint64_t survey;             /* The first that is sure to be later than its asking. */
     uint64_t asked_ns, first_ms; /* The second is since when no one has been ahead of it. */
     uint64_t served_ms, turn_ms; /* The second is when its turn began. */
     uint64_t n_loaded_bytes, n_wakes, wake_ns;

@@ -200,10 +200,13 @@ static void on_stack_set(struct hgd_client *client, const Hgd__WorkerResponse *r
         (void)hgd_client_memory_charge_stack(&client->memory, &former);
     uint64_t n_bytes = client->worker_request.device_bytes.n_bytes *
                        hgd_machine->devices[former.device]->n_stack_threads;
-    if (response->error == hipErrorOutOfMemory)
+    hgd_swap_end_promise(client);
+    if (response->error == hipErrorOutOfMemory) {
         hgd_swap_make_room(client, former.device, n_bytes);
-    else
-        hgd_client_finish(client, response->error, NULL);
+        return;
+    }
+    client->swap.n_shortfalls = 0;
+    hgd_client_finish(client, response->error, NULL);
 }
 
 hipError_t hgd_request_set_stack(struct hgd_client *client, const Hgd__DeviceBytes *args)

@@ -27,6 +27,9 @@
 #define PROMISE_MS 2000
 /* No request ends the promise to a driver. */
 #define DRIVER_PROMISE_MS 300
+/* A worker that is not answered asks again each second. */
+#define MAX_UNANSWERED 3
+#define ASKS_AGAIN_MS 1500
 
 static uv_timer_t decision, next_survey;
 static uint64_t n_tickets;
@@ -71,11 +74,24 @@ void hgd_swap_end_promise(const struct hgd_client *client)
             promises[device] = (struct promise){ 0 };
 }
 
+/* What the driver of its next worker takes for the stack that it has raised. */
+static uint64_t stack_room(const struct hgd_client *client, uint32_t device)
+{
+    const struct hgd_driver_memory *of_driver = client->memory.of_driver;
+    if (!of_driver || client->worker || hgd_machine->is_native)
+        return 0;
+    return of_driver[device].stack_bytes * hgd_machine->devices[device]->n_stack_threads;
+}
+
 void hgd_swap_wake(struct hgd_client *client)
 {
     struct hgd_client_swap *swap = &client->swap;
     if (swap->ticket)
         return;
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
+        if (!swap->n_wanted_bytes && !swap->wanted_allocation &&
+            (swap->n_wanted_bytes = stack_room(client, device)))
+            swap->wanted_device = device;
     swap->ticket = ++n_tickets;
     swap->survey = hgd_surveys.n_begun + 1;
     swap->asked_ns = hgd_now_ns();
@@ -154,15 +170,27 @@ void hgd_swap_make_room(struct hgd_client *client, uint32_t device, uint64_t n_b
     hgd_swap_wake(client);
 }
 
+static bool may_wait_for_frees(struct hgd_client_swap *swap)
+{
+    uint64_t now_ms = uv_now(uv_default_loop());
+    swap->n_unanswered = now_ms < swap->unanswered_ms + ASKS_AGAIN_MS ? swap->n_unanswered + 1 : 1;
+    swap->unanswered_ms = now_ms;
+    return swap->n_unanswered <= MAX_UNANSWERED;
+}
+
 void hgd_swap_make_room_for_driver(struct hgd_client *client, uint32_t device, uint64_t n_bytes)
 {
     struct hgd_client_swap *swap = &client->swap;
     hgd_kept_allocation_drop();
-    if (swap->ticket || hgd_worker_processes_are_exiting() || hgd_pieces_are_being_freed())
-        return;
     /* No one is charged for it, but it is not to drive out more than an allocation could. */
-    if (!hgd_swap_could_help(client, device) ||
-        n_bytes > HGD_MAX(hgd_program_memory_left(&client->info, device), HGD_CONTEXT_BYTES)) {
+    bool could_help =
+        hgd_swap_could_help(client, device) &&
+        n_bytes <= HGD_MAX(hgd_program_memory_left(&client->info, device), HGD_CONTEXT_BYTES);
+    bool is_coming = hgd_worker_processes_are_exiting() || hgd_pieces_are_being_freed() ||
+                     (!could_help && hgd_rooms[device].n_leaving_bytes > 0);
+    if (swap->ticket || (is_coming && may_wait_for_frees(swap)))
+        return;
+    if (!could_help) {
         tell_worker(client, false);
         return;
     }
@@ -176,7 +204,8 @@ void hgd_swap_wake_with_room(struct hgd_client *client, uint32_t device, uint64_
 {
     client->swap.wanted_device = device;
     if (n_bytes <= hgd_program_memory_left(&client->info, device))
-        client->swap.n_wanted_bytes = HGD_MIN(n_bytes, hgd_machine_device_bytes(device));
+        client->swap.n_wanted_bytes =
+            HGD_MIN(n_bytes, hgd_machine_device_bytes(device)) + stack_room(client, device);
     hgd_swap_wake(client);
     hgd_client_retry(client);
 }
@@ -471,6 +500,7 @@ static bool tend(struct hgd_client *group)
 static void decide(uv_timer_t *timer)
 {
     (void)timer;
+    hgd_kept_allocation_drop();
     hgd_groups_form();
     struct claims claims = { 0 };
     for (uint32_t device = 0; device < hgd_machine->n_devices; device++)

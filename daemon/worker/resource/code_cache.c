@@ -127,9 +127,26 @@ static void load_run(struct hgd_async_job *job)
         code->module = NULL;
 }
 
+/* Room was refused to one client. Another that waits may yet get it. */
+static void pass_to_next_waiter(struct hgd_code *code)
+{
+    struct hgd_code_waiter *waiter;
+    STAILQ_FOREACH(waiter, &code->waiters, link)
+        if (waiter->lane == code->job.lane)
+            break;
+    if (!waiter)
+        return;
+    hgd_code_stop_waiting(code, waiter);
+    waiter->done(waiter, code->err, &code->why);
+    if (!STAILQ_EMPTY(&code->waiters))
+        code->job.need = (struct hgd_room_need){ 0 };
+}
+
 static void load_done(struct hgd_async_job *job)
 {
     struct hgd_code *code = (struct hgd_code *)job;
+    if (code->err == hipErrorOutOfMemory && job->need.is_refused)
+        pass_to_next_waiter(code);
     if (!hgd_async_job_retry_with_room(job, code->device, code->err))
         finish(job);
 }
