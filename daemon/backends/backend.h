@@ -232,8 +232,11 @@ struct hgd_backend {
     hipError_t (*submit)(struct hgd_backend_queue *queue, const struct hgd_op *op);
     /* Queues a signal: once the work before it has ended and its writes are visible to the host and
      * to other queues, `progress` gives `value`. Progress starts at 0. Reading it is a load,
-     * or a question to the driver where there are fewer hardware queues than info.n_queues. */
+     * or a question to the driver where there are fewer hardware queues than info.n_queues. One
+     * reading may not show all the signals that have taken effect. */
     hipError_t (*signal)(struct hgd_backend_queue *queue, uint32_t value);
+    /* Optional: a signal that more work follows at once. Reading its progress may cost more. */
+    hipError_t (*signal_midway)(struct hgd_backend_queue *queue, uint32_t value);
     uint32_t (*progress)(struct hgd_backend_queue *queue);
     /* With options->counts_kernels, a number that changes whenever a kernel, copy or fill ahead of
      * a signal ends, inside a graph too. Only its changes mean anything. It costs as `progress`. */

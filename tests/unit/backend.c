@@ -145,6 +145,15 @@ START_TEST(cuda_is_asked_for_hardware_queues_unless_the_operator_has)
 }
 END_TEST
 
+static void check_run_at_once(size_t n, uint32_t signal)
+{
+    for (size_t i = 0; i < n; i++)
+        ck_ok(backend->submit(queues[i], launch_of("hold", i, 1))
+                  ?: backend->signal(queues[i], signal));
+    for (size_t i = 0; i < n; i++)
+        ck_eventually(words[i] == 1);
+}
+
 START_TEST(kernels_on_many_streams_run_at_once_with_few_hardware_queues)
 {
     /* ROCm's own programs have four at once, and CUDA's have eight hardware queues. */
@@ -152,22 +161,27 @@ START_TEST(kernels_on_many_streams_run_at_once_with_few_hardware_queues)
     options.n_queues = 1;
     start();
     ck_assert_uint_ge(info.n_queues, n);
-    for (size_t i = 0; i < n; i++)
-        ck_ok(backend->submit(queues[i], launch_of("hold", i, 1)) ?: backend->signal(queues[i], 1));
-    for (size_t i = 0; i < n; i++)
-        ck_eventually(words[i] == 1);
+    /* A kernel that comes again may be launched in another way. */
+    for (uint32_t round = 1; round <= 2; round++) {
+        check_run_at_once(n, round);
+        for (size_t i = 0; i < n; i++)
+            words[i] = 0;
+        for (size_t i = 0; i < n; i++)
+            ck_eventually(backend->progress(queues[i]) == round);
+    }
+    check_run_at_once(n, 3);
 
-    /* One of them gets more work, which must not hide the first signal. */
-    ck_ok(backend->submit(queues[0], launch_of("hold", n, 1)) ?: backend->signal(queues[0], 2));
+    /* One of them gets more work, which must not hide the signal before it. */
+    ck_ok(backend->submit(queues[0], launch_of("hold", n, 1)) ?: backend->signal(queues[0], 4));
     for (size_t i = 0; i < n; i++) {
-        ck_assert_uint_eq(backend->progress(queues[i]), 0);
+        ck_assert_uint_eq(backend->progress(queues[i]), 2);
         words[i] = 0;
     }
     for (size_t i = 0; i < n; i++)
-        ck_eventually(backend->progress(queues[i]) == 1);
+        ck_eventually(backend->progress(queues[i]) == 3);
     ck_eventually(words[n] == 1);
     words[n] = 0;
-    ck_eventually(backend->progress(queues[0]) == 2);
+    ck_eventually(backend->progress(queues[0]) == 4);
     stop();
 }
 END_TEST

@@ -194,6 +194,7 @@ const struct hgd_backend hgd_backend_cuda = {
     .link = describe_link,
     .partition = hgd_green_context_partition,
     .compile = compile,
+    .signal_midway = hgd_gpu_signal_midway,
     .blas_load = hgd_cublas_load,
     .blas_is_cold = hgd_cublas_is_cold,
     .blas_warm = hgd_cublas_warm,

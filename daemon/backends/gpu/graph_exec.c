@@ -29,6 +29,7 @@ struct hgd_graph_exec {
     struct hgd_flat list;   /* Only if there is no `handle`. */
     bool is_listed_for_now; /* After one launch, the vendor's nodes can hold it. */
     struct hgd_cached_graph cached;
+    bool is_refilled; /* `graph` still names its first kernels, which no one keeps loaded. */
 };
 
 struct builder {
@@ -181,6 +182,7 @@ static bool refill(struct hgd_cached_graph *cached, const struct hgd_flat *flat)
     for (uint32_t i = 0; i < flat->n_nodes; i++)
         if (hgd_gpu_graph_exec_update(cached->device, exec, i, &flat->nodes[i].op))
             return false;
+    exec->is_refilled = true;
     return true;
 }
 
@@ -245,6 +247,7 @@ hipError_t hgd_gpu_graph_exec_update(struct hgd_backend_device *dev, struct hgd_
     uint16_t signature = exec->signatures[node];
     if (signature == 0 || hgd_gpu_split_copy(op, take_sole, &sole) ||
         hgd_gpu_node_signature(&sole.op) != signature ||
+        (exec->is_refilled && exec->cached.generation != hgd_graph_cache_generation()) ||
         (hgd_vendor->leaks_on_update && exec->n_updates_left == 0))
         return hipErrorGraphExecUpdateFailure;
     if (op->kind == HGD_OP_EMPTY)

@@ -63,6 +63,24 @@ static hipError_t write_signal(struct hgd_backend_queue *queue)
     return code;
 }
 
+static struct hgd_gpu_mark *mark_at(struct hgd_backend_queue *queue, uint32_t number)
+{
+    return &queue->marks[number % HGD_GPU_MAX_MARKS];
+}
+
+static hipError_t mark_signal(struct hgd_backend_queue *queue)
+{
+    struct hgd_gpu_mark *mark = mark_at(queue, queue->n_marked);
+    if (queue->n_marked - queue->n_passed == HGD_GPU_MAX_MARKS ||
+        (!mark->event && hgd_driver.hipEventCreateWithFlags(&mark->event, hipEventDisableTiming)) ||
+        hgd_driver.hipEventRecord(mark->event, queue->stream))
+        return write_signal(queue);
+    mark->value = queue->signalled;
+    queue->n_marked++;
+    queue->holds_signal = false;
+    return hipSuccess;
+}
+
 /* Enters the device, and queues what shows the end of the work so far.
  *
  * A completion kernel's fence may be cleared only while no launch of its graph is under way, which
@@ -71,12 +89,12 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
 {
     hipError_t code = hgd_gpu_enter(queue->device);
     if (!code && queue->holds_signal)
-        code = write_signal(queue);
+        code = mark_signal(queue);
     else if (!code && queue->has_unsignalled && hgd_driver_settings.counts_kernels)
         code = write_word(queue, offsetof(struct hgd_gpu_fence, n_unsignalled),
                           ++queue->n_unsignalled);
 
-    queue->follows_nothing = !queue->has_unsignalled && hgd_gpu_progress(queue) == queue->signalled;
+    queue->follows_nothing = !queue->has_unsignalled && queue->progress == queue->signalled;
     bool is_usable = completion && queue->follows_nothing;
     if (is_usable)
         atomic_store_explicit(&completion->value, 0, memory_order_relaxed);
@@ -110,11 +128,12 @@ hipError_t hgd_gpu_submit(struct hgd_backend_queue *queue, const struct hgd_op *
                    ?: hgd_gpu_op_submit(queue->device, queue->stream, op);
     if (!code && op->kind == HGD_OP_KERNEL && op->kernel.code->kernel->uses_heap)
         queue->device->has_heap = true;
-    return hgd_driver_check(code,
-                            op->kind == HGD_OP_KERNEL ? "launch a kernel" : "queue an operation");
+    return op->kind == HGD_OP_KERNEL
+               ? hgd_driver_check(code, "launch a kernel")
+               : hgd_driver_check(hgd_driver_final(code), "queue an operation");
 }
 
-hipError_t hgd_gpu_signal(struct hgd_backend_queue *queue, uint32_t value)
+static hipError_t signal_or_hold(struct hgd_backend_queue *queue, uint32_t value, bool holds)
 {
     queue->signalled = value;
     queue->has_unsignalled = false;
@@ -126,7 +145,7 @@ hipError_t hgd_gpu_signal(struct hgd_backend_queue *queue, uint32_t value)
     if (!code && completion) {
         queue->completion = completion;
         queue->completion_value = value;
-    } else if (!code && hgd_driver_settings.shares_hw_queues && queue->ends_with_kernel) {
+    } else if (!code && holds) {
         queue->holds_signal = true;
     } else if (!code) {
         code = write_signal(queue);
@@ -134,29 +153,70 @@ hipError_t hgd_gpu_signal(struct hgd_backend_queue *queue, uint32_t value)
     return hgd_driver_check(code, "signal the end of some work");
 }
 
+hipError_t hgd_gpu_signal(struct hgd_backend_queue *queue, uint32_t value)
+{
+    return signal_or_hold(queue, value,
+                          hgd_driver_settings.shares_hw_queues && queue->ends_with_kernel);
+}
+
+hipError_t hgd_gpu_signal_midway(struct hgd_backend_queue *queue, uint32_t value)
+{
+    return signal_or_hold(queue, value, true);
+}
+
 static hipError_t query(struct hgd_backend_queue *queue)
 {
     return hgd_gpu_enter(queue->device) ?: hgd_driver.hipStreamQuery(queue->stream);
 }
 
+static bool has_reached(const struct hgd_backend_queue *queue, uint32_t value)
+{
+    return (int32_t)(queue->progress - value) >= 0;
+}
+
+/* Signals take effect in order, but those of different kinds may be seen out of it. */
+static void note_signal(struct hgd_backend_queue *queue, uint32_t value)
+{
+    if (!has_reached(queue, value))
+        queue->progress = value;
+    if (has_reached(queue, queue->completion_value))
+        queue->completion = NULL;
+    while (queue->n_passed != queue->n_marked &&
+           has_reached(queue, mark_at(queue, queue->n_passed)->value))
+        queue->n_passed++;
+}
+
+static bool try_mark(struct hgd_backend_queue *queue, uint32_t number)
+{
+    const struct hgd_gpu_mark *mark = mark_at(queue, number);
+    if (hgd_gpu_enter(queue->device) || hgd_driver.hipEventQuery(mark->event))
+        return false;
+    note_signal(queue, mark->value);
+    return true;
+}
+
+/* A device that has passed the oldest is likely to be close behind the newest. */
+static void ask_about_marks(struct hgd_backend_queue *queue)
+{
+    if (queue->n_passed == queue->n_marked || !try_mark(queue, queue->n_passed))
+        return;
+    for (uint32_t back = 2; back <= queue->n_marked - queue->n_passed; back *= 2)
+        if (try_mark(queue, queue->n_marked - back))
+            return;
+}
+
 uint32_t hgd_gpu_progress(struct hgd_backend_queue *queue)
 {
-    /* Asked first, so that no earlier signal can show up afterwards. */
-    bool has_drained = queue->holds_signal && query(queue) == hipSuccess;
     /* Their partners are the barriers that the driver, and a completion kernel, put before their
      * writes. */
     uint32_t fence = atomic_load_explicit(&queue->fence->value, memory_order_acquire);
-    if (fence != queue->seen_fence) {
-        queue->progress = queue->seen_fence = fence; /* It is later than any completion. */
-        queue->completion = NULL;
-    } else if (queue->completion &&
-               atomic_load_explicit(&queue->completion->value, memory_order_acquire)) {
-        queue->progress = queue->completion_value;
-        queue->completion = NULL;
-    }
-    if (has_drained) {
-        queue->progress = queue->signalled;
-        queue->completion = NULL;
+    if (fence != queue->seen_fence)
+        note_signal(queue, queue->seen_fence = fence);
+    if (queue->completion && atomic_load_explicit(&queue->completion->value, memory_order_acquire))
+        note_signal(queue, queue->completion_value);
+    ask_about_marks(queue);
+    if (queue->holds_signal && queue->n_passed == queue->n_marked && query(queue) == hipSuccess) {
+        note_signal(queue, queue->signalled);
         queue->holds_signal = false;
     }
     return queue->progress;

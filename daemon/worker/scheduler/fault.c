@@ -20,6 +20,8 @@
 static bool has_lost_work(const struct hgd_hw_queue *queue)
 {
     uint32_t progress = hgd_backend->progress(queue->handle);
+    for (uint32_t later; (later = hgd_backend->progress(queue->handle)) != progress;)
+        progress = later;
     bool is_lost = false;
     const struct hgd_task *task;
     TAILQ_FOREACH(task, &queue->tasks, link) {

@@ -44,12 +44,14 @@ void hgd_hw_queues_check_process(void)
         on_fault(NULL, fault);
 }
 
-static void signal_end(struct hgd_hw_queue *queue)
+static void signal_end(struct hgd_hw_queue *queue, bool is_midway)
 {
     if (queue->n_signalled == queue->n_submitted)
         return;
     queue->n_signalled = queue->n_submitted;
-    hipError_t err = hgd_backend->signal(queue->handle, queue->n_submitted);
+    __auto_type signal =
+        is_midway && hgd_backend->signal_midway ? hgd_backend->signal_midway : hgd_backend->signal;
+    hipError_t err = signal(queue->handle, queue->n_submitted);
     if (err) /* We could never tell when its memory is safe to reuse. */
         fail(queue, err);
     uint64_t now_ns = hgd_now_ns();
@@ -128,7 +130,7 @@ void hgd_hw_queue_extend(struct hgd_hw_queue *queue, struct hgd_task *task)
         if (!last->type->shares_signal || !edge || edge->after != task || edge->next ||
             queue->n_submitted - queue->n_signalled >= MAX_UNSIGNALLED ||
             hgd_worker_client_share(task->client, task->device)->is_enforced)
-            signal_end(queue);
+            signal_end(queue, true);
     }
     (void)append(queue, task);
 }
@@ -363,6 +365,6 @@ void hgd_hw_queues_signal(void)
         if (expects_more(queue))
             owes_signals = true;
         else
-            signal_end(queue);
+            signal_end(queue, false);
     }
 }
