@@ -61,7 +61,8 @@ START_TEST(a_few_staged_words_pin_little)
     uint32_t seen[3];
     ck_hip(hipMemcpy(words, (uint32_t[]){ 1, 2, 3 }, sizeof seen, hipMemcpyHostToDevice));
     ck_hip(hipMemcpy(seen, words, sizeof seen, hipMemcpyDeviceToHost));
-    ck_assert_mem_eq(seen, ((uint32_t[]){ 1, 2, 3 }), sizeof seen);
+    for (uint32_t i = 0; i < 3; i++)
+        ck_assert_uint_eq(seen[i], i + 1);
     ck_assert_uint_eq(rig_usage("host_bytes"), 64 * HGD_KIB);
 }
 END_TEST
