@@ -34,8 +34,8 @@ struct hgd_completion_kernels *hgd_completion_kernels_new(hipModule_t module)
     return kernels;
 }
 
-hipError_t hgd_completion_kernel_add_for(const struct hgd_backend_device *dev,
-                                         const struct hgd_node_site *site, uint64_t fence_address)
+static hipError_t add_node(const struct hgd_backend_device *dev, const struct hgd_node_site *site,
+                           uint64_t fence_address)
 {
     struct hgd_op op = {
         .kind = HGD_OP_KERNEL,
@@ -62,7 +62,7 @@ struct hgd_gpu_fence *hgd_completion_kernel_add(const struct hgd_backend_device 
         return NULL;
 
     uint64_t address = kernels->address + (hgd_address(fence) - hgd_address(kernels->fences));
-    if (!hgd_completion_kernel_add_for(dev, site, address))
+    if (!add_node(dev, site, address))
         return fence;
     hgd_completion_kernel_free(dev, fence);
     return NULL;

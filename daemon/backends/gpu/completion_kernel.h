@@ -11,8 +11,5 @@ struct hgd_completion_kernels *hgd_completion_kernels_new(hipModule_t module);
 /* Adds the kernel, and gives its fence. NULL if the device has no such kernel, or no free fence. */
 struct hgd_gpu_fence *hgd_completion_kernel_add(const struct hgd_backend_device *dev,
                                                 const struct hgd_node_site *site);
-/* The same for a device that has the kernel, and a fence of the caller's. */
-hipError_t hgd_completion_kernel_add_for(const struct hgd_backend_device *dev,
-                                         const struct hgd_node_site *site, uint64_t fence_address);
 /* `fence` may be NULL. */
 void hgd_completion_kernel_free(const struct hgd_backend_device *dev, struct hgd_gpu_fence *fence);

@@ -58,9 +58,7 @@ static hipError_t prepare_queues(struct hgd_backend_device *dev)
     if (!code)
         code = hgd_driver.hipStreamCreateWithPriority(&dev->own_stream, hipStreamNonBlocking,
                                                       priority);
-    code = code
-               ?: hgd_gpu_fences_new((size_t)2 * HGD_GPU_MAX_QUEUES, &dev->fences,
-                                     &dev->fences_address);
+    code = code ?: hgd_gpu_fences_new(HGD_GPU_MAX_QUEUES, &dev->fences, &dev->fences_address);
     return code ?: hgd_gpu_clock_init(&dev->clock, dev->own_stream);
 }
 

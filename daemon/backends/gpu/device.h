@@ -21,7 +21,7 @@ struct hgd_backend_device {
     atomic_bool has_heap;
 
     /* The dispatcher's. */
-    struct hgd_gpu_fence *fences; /* For each queue: its signals', and its launch batch's. */
+    struct hgd_gpu_fence *fences; /* One for each queue, in pinned memory. */
     uint64_t fences_address;
     size_t n_queues;
     struct hgd_gpu_clock clock;

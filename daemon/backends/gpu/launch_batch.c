@@ -1,6 +1,5 @@
 #include "daemon/backends/gpu/launch_batch.h"
 
-#include "daemon/backends/gpu/completion_kernel.h"
 #include "daemon/backends/gpu/device.h"
 #include "daemon/backends/gpu/graph_cache.h"
 #include "daemon/backends/gpu/op.h"
@@ -11,10 +10,6 @@
 #define N_NODES 16
 #define N_KERNELS 8
 #define MAX_ARG_BYTES 512
-
-/* A completion kernel queues for a multiprocessor like any other. Behind a larger kernel it would
- * be likelier to find another stream's blocks in its way. */
-#define MAX_COMPLETED_BLOCKS 16
 
 /* A graph of kernels in a row. */
 struct chain {
@@ -31,12 +26,10 @@ struct hgd_launch_batch {
     _Alignas(16) char args[N_NODES][MAX_ARG_BYTES];
     size_t n_kept;
     /* Giving a node another kernel costs more than the graph saves, so a launch that comes alone
-     * has a graph for its kernel: without, and with, a completion kernel. */
-    struct chain full, singles[N_KERNELS][2];
+     * has a graph for its kernel. */
+    struct chain full, singles[N_KERNELS];
     const struct hgd_function *kernels[N_KERNELS];
     size_t next_replaced;
-    struct hgd_gpu_fence *fence;
-    uint64_t fence_address;
 };
 
 static void drop_graph(struct chain *chain)
@@ -48,8 +41,7 @@ static void drop_graph(struct chain *chain)
     *chain = (struct chain){ 0 };
 }
 
-static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain *chain,
-                              bool completes)
+static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain *chain)
 {
     hipError_t code = hgd_driver.hipGraphCreate(&chain->graph, 0);
     struct hgd_node_site site = { .graph = chain->graph };
@@ -57,21 +49,19 @@ static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain
         code = hgd_gpu_node_add(batch->device, &site, &batch->ops[i], &chain->nodes[i]);
         site = (struct hgd_node_site){ chain->graph, &chain->nodes[i], 1 };
     }
-    if (!code && completes)
-        code = hgd_completion_kernel_add_for(batch->device, &site, batch->fence_address);
     return code ?: hgd_driver.hipGraphInstantiateWithFlags(&chain->exec, chain->graph, 0);
 }
 
 /* Launches what is kept through the chain, and returns whether that worked. If not, none of it is
  * queued. */
-static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain, bool completes)
+static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain)
 {
     uint64_t generation = hgd_graph_cache_generation();
     if (chain->generation != generation)
         drop_graph(chain);
     chain->generation = generation;
     bool is_new = !chain->exec;
-    hipError_t code = is_new ? build_graph(batch, chain, completes) : hipSuccess;
+    hipError_t code = is_new ? build_graph(batch, chain) : hipSuccess;
     for (size_t i = 0; i < batch->n_kept && !is_new && !code; i++)
         code = hgd_gpu_node_set(batch->device, chain->exec, chain->nodes[i], &batch->ops[i]);
     code = code ?: hgd_driver.hipGraphLaunch(chain->exec, batch->stream);
@@ -82,41 +72,22 @@ static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain, bo
     return !code;
 }
 
-/* NULL for a kernel that has not come lately, which is noted for next time. */
-static struct chain *singles_of(struct hgd_launch_batch *batch)
+/* A kernel that has not come lately is only noted for next time. */
+static bool launch_single(struct hgd_launch_batch *batch)
 {
     const struct hgd_function *kernel = batch->ops->kernel.code;
     for (size_t i = 0; i < N_KERNELS; i++)
         if (batch->kernels[i] == kernel)
-            return batch->singles[i];
+            return launch_chain(batch, &batch->singles[i]);
     batch->kernels[batch->next_replaced++ % N_KERNELS] = kernel;
-    return NULL;
+    return false;
 }
 
-static bool is_small(const struct hgd_kernel_op *kernel)
-{
-    return (uint64_t)kernel->grid[0] * kernel->grid[1] <= MAX_COMPLETED_BLOCKS / kernel->grid[2];
-}
-
-static bool launch_single(struct hgd_launch_batch *batch, struct hgd_gpu_fence **completion)
-{
-    struct chain *chains = singles_of(batch);
-    bool completes =
-        completion && batch->device->completion_kernels && is_small(&batch->ops->kernel);
-    if (completes)
-        atomic_store_explicit(&batch->fence->value, 0, memory_order_relaxed);
-    if (!chains || !launch_chain(batch, &chains[completes], completes))
-        return false;
-    if (completes)
-        *completion = batch->fence;
-    return true;
-}
-
-hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch, struct hgd_gpu_fence **completion)
+hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch)
 {
     size_t n = batch ? batch->n_kept : 0;
-    if (n == 0 || (n == 1 && launch_single(batch, completion)) ||
-        (n == N_NODES && launch_chain(batch, &batch->full, false)))
+    if (n == 0 || (n == 1 && launch_single(batch)) ||
+        (n == N_NODES && launch_chain(batch, &batch->full)))
         return hipSuccess;
     batch->n_kept = 0;
     hipError_t code = hipSuccess;
@@ -143,15 +114,12 @@ bool hgd_launch_batch_suits(const struct hgd_op *op)
 }
 
 struct hgd_launch_batch *hgd_launch_batch_new(const struct hgd_backend_device *dev,
-                                              hipStream_t stream, struct hgd_gpu_fence *fence,
-                                              uint64_t fence_address)
+                                              hipStream_t stream)
 {
     struct hgd_launch_batch *batch = calloc(1, sizeof *batch);
     if (batch) {
         batch->device = dev;
         batch->stream = stream;
-        batch->fence = fence;
-        batch->fence_address = fence_address;
     }
     return batch;
 }
@@ -163,5 +131,5 @@ hipError_t hgd_launch_batch_add(struct hgd_launch_batch *batch, const struct hgd
     if (op->kernel.n_arg_bytes > 0)
         kept->kernel.args =
             memcpy(batch->args[batch->n_kept], op->kernel.args, op->kernel.n_arg_bytes);
-    return ++batch->n_kept == N_NODES ? hgd_launch_batch_flush(batch, NULL) : hipSuccess;
+    return ++batch->n_kept == N_NODES ? hgd_launch_batch_flush(batch) : hipSuccess;
 }

@@ -15,8 +15,8 @@ static hipError_t queue_new(struct hgd_backend_device *dev, enum hgd_priority pr
         return hipErrorOutOfMemory;
     *queue = (struct hgd_backend_queue){
         .device = dev,
-        .fence = &dev->fences[2 * dev->n_queues],
-        .fence_address = dev->fences_address + 2 * dev->n_queues * sizeof *dev->fences,
+        .fence = &dev->fences[dev->n_queues],
+        .fence_address = dev->fences_address + dev->n_queues * sizeof *dev->fences,
     };
     hipError_t code = hgd_gpu_enter(dev);
     if (!code && mask)
@@ -94,8 +94,7 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
         code = write_word(queue, offsetof(struct hgd_gpu_fence, n_unsignalled),
                           ++queue->n_unsignalled);
 
-    queue->follows_nothing = !queue->has_unsignalled && queue->progress == queue->signalled;
-    bool is_usable = completion && queue->follows_nothing;
+    bool is_usable = completion && !queue->has_unsignalled && queue->progress == queue->signalled;
     if (is_usable)
         atomic_store_explicit(&completion->value, 0, memory_order_relaxed);
     queue->offered_completion = is_usable ? completion : NULL;
@@ -106,14 +105,13 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
 
 hipError_t hgd_gpu_queue_begin(struct hgd_backend_queue *queue, struct hgd_gpu_fence *completion)
 {
-    return begin_work(queue, completion) ?: hgd_launch_batch_flush(queue->batch, NULL);
+    return begin_work(queue, completion) ?: hgd_launch_batch_flush(queue->batch);
 }
 
 static bool has_batch(struct hgd_backend_queue *queue)
 {
     if (!queue->batch && !queue->is_masked) /* A graph may not keep to the mask. */
-        queue->batch = hgd_launch_batch_new(queue->device, queue->stream, queue->fence + 1,
-                                            queue->fence_address + sizeof *queue->fence);
+        queue->batch = hgd_launch_batch_new(queue->device, queue->stream);
     return queue->batch;
 }
 
@@ -124,7 +122,7 @@ hipError_t hgd_gpu_submit(struct hgd_backend_queue *queue, const struct hgd_op *
     if (!code && hgd_launch_batch_suits(op) && has_batch(queue))
         code = hgd_launch_batch_add(queue->batch, op);
     else if (!code)
-        code = hgd_launch_batch_flush(queue->batch, NULL)
+        code = hgd_launch_batch_flush(queue->batch)
                    ?: hgd_gpu_op_submit(queue->device, queue->stream, op);
     if (!code && op->kind == HGD_OP_KERNEL && op->kernel.code->kernel->uses_heap)
         queue->device->has_heap = true;
@@ -139,9 +137,7 @@ static hipError_t signal_or_hold(struct hgd_backend_queue *queue, uint32_t value
     queue->has_unsignalled = false;
     struct hgd_gpu_fence *completion = queue->offered_completion;
     queue->offered_completion = NULL;
-    hipError_t code =
-        hgd_gpu_enter(queue->device)
-            ?: hgd_launch_batch_flush(queue->batch, queue->follows_nothing ? &completion : NULL);
+    hipError_t code = hgd_gpu_enter(queue->device) ?: hgd_launch_batch_flush(queue->batch);
     if (!code && completion) {
         queue->completion = completion;
         queue->completion_value = value;

@@ -32,7 +32,6 @@ struct hgd_backend_queue {
     uint32_t seen_fence;
     uint32_t n_unsignalled; /* As last queued for the fence. */
     bool has_unsignalled, ends_with_kernel, holds_signal;
-    bool follows_nothing; /* The queue was idle when its last work came. */
     /* The fences of completion kernels: one that could stand for the next signal, and one that
      * stands for the signal of `completion_value`. */
     struct hgd_gpu_fence *offered_completion, *completion;
