@@ -20,6 +20,7 @@ RIG_HIP_TEST(launch_bounds_limit_the_block)
 RIG_HIP_TEST(lanes_can_wait_for_each_other)
 RIG_HIP_TEST(lanes_that_have_waited_move_in_step)
 RIG_HIP_TEST(rows_of_a_warp_that_race_are_refused)
+RIG_HIP_TEST(arrays_are_aligned_as_vectors)
 RIG_HIP_TEST(conversions_to_integers_saturate)
 RIG_HIP_TEST(any_one_axis_of_a_grid_may_be_long)
 RIG_HIP_TEST(loops_of_one_wavefront_run_as_often_as_they_should)
@@ -33,5 +34,6 @@ RIG_MAIN(arguments_of_every_shape_arrive, functions_that_are_not_inlined_know_th
          a_shift_takes_its_count_modulo_the_width,
          loops_that_count_down_run_as_often_as_they_should, launch_bounds_limit_the_block,
          lanes_can_wait_for_each_other, lanes_that_have_waited_move_in_step,
-         rows_of_a_warp_that_race_are_refused, conversions_to_integers_saturate,
-         any_one_axis_of_a_grid_may_be_long, loops_of_one_wavefront_run_as_often_as_they_should)
+         rows_of_a_warp_that_race_are_refused, arrays_are_aligned_as_vectors,
+         conversions_to_integers_saturate, any_one_axis_of_a_grid_may_be_long,
+         loops_of_one_wavefront_run_as_often_as_they_should)

@@ -693,3 +693,32 @@ HIP_TEST(lanes_can_wait_for_each_other)
     count_in_turn<<<1, 64>>>(cells);
     ck_assert(cells.fetch() == (std::vector<int>{ 0, 64, 64 }));
 }
+
+/* Hides from the optimiser what it knows of the address. */
+__device__ static unsigned misalignment(const void *address, unsigned alignment)
+{
+    const void *volatile hidden = address;
+    return reinterpret_cast<uintptr_t>(hidden) % alignment;
+}
+
+__global__ void check_local_arrays(unsigned *n_misaligned)
+{
+    float first[5], second[5];
+    char bytes[17], few[9];
+    *n_misaligned += misalignment(first, 16) + misalignment(second, 16) + misalignment(bytes, 16) +
+                     misalignment(few, 8);
+}
+
+__global__ void check_shared_arrays(unsigned *n_misaligned)
+{
+    __shared__ float first[5], second[5];
+    *n_misaligned += misalignment(first, 16) + misalignment(second, 16);
+}
+
+HIP_TEST(arrays_are_aligned_as_vectors)
+{
+    OnDevice<unsigned> n_misaligned(1);
+    check_local_arrays<<<1, 1>>>(n_misaligned);
+    check_shared_arrays<<<1, 1>>>(n_misaligned);
+    ck_assert_uint_eq(n_misaligned.fetch()[0], 0);
+}

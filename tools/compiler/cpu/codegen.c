@@ -51,9 +51,7 @@ static void place_shared(LLVMModuleRef module)
             LLVMSetInitializer(storage, LLVMGetUndef(type));
             LLVMSetLinkage(storage, LLVMInternalLinkage);
             LLVMSetThreadLocal(storage, true);
-            /* Programs read arrays as wider types, which GPUs' layout lets them do. */
-            unsigned alignment = LLVMGetAlignment(variable);
-            LLVMSetAlignment(storage, alignment > 16 ? alignment : 16);
+            LLVMSetAlignment(storage, LLVMGetAlignment(variable));
         }
         move_shared(variable, storage);
     }

@@ -17,6 +17,7 @@
 
 /* Marks the functions that the program itself calls and does not define. */
 #define WANTED "hipgraph-wanted"
+#define MAX_VECTOR_BYTES 16
 
 /* What the headers define for AMD's devices, and the device library does in its own way. */
 static const struct {
@@ -231,6 +232,17 @@ static void wrap_shift_count(LLVMValueRef shift)
     LLVMSetOperand(shift, 1, LLVMBuildURem(at, LLVMGetOperand(shift, 1), width, ""));
 }
 
+/* Programs read arrays as vectors. AMD's GPUs do that at any address, and the others fault. */
+static void align_for_vectors(LLVMModuleRef module, LLVMValueRef storage, LLVMTypeRef type)
+{
+    uint64_t n_bytes = LLVMABISizeOfType(LLVMGetModuleDataLayout(module), type);
+    unsigned alignment = MAX_VECTOR_BYTES;
+    while (alignment > n_bytes)
+        alignment /= 2;
+    if (alignment > LLVMGetAlignment(storage))
+        LLVMSetAlignment(storage, alignment);
+}
+
 void hgd_portable_init(struct hgd_portable *portable, LLVMModuleRef module, const char *origin,
                        bool has_host)
 {
@@ -265,11 +277,17 @@ void hgd_portable_init(struct hgd_portable *portable, LLVMModuleRef module, cons
     HGD_EACH(LLVMValueRef, alias, LLVMGetFirstGlobalAlias(module), LLVMGetNextGlobalAlias)
         LLVMSetLinkage(alias, LLVMInternalLinkage);
     hgd_ir_run(module, "globaldce,function(sroa)", NULL);
-    HGD_EACH_VARIABLE(variable, module)
+    HGD_EACH_VARIABLE(variable, module) {
         prepare_for_segment(variable);
+        if (hgd_ir_space(variable) == HGD_SPACE_SHARED)
+            align_for_vectors(module, variable, LLVMGlobalGetValueType(variable));
+    }
     HGD_EACH_FUNCTION(function, module) {
-        HGD_EACH_INSTRUCTION(instruction, function)
+        HGD_EACH_INSTRUCTION(instruction, function) {
             wrap_shift_count(instruction);
+            if (LLVMIsAAllocaInst(instruction))
+                align_for_vectors(module, instruction, LLVMGetAllocatedType(instruction));
+        }
     }
 }
 
