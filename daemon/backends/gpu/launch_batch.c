@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define N_NODES 16
-#define N_KERNELS 8
 #define MAX_ARG_BYTES 512
 
 /* A graph of kernels in a row. */
@@ -25,11 +24,7 @@ struct hgd_launch_batch {
     struct hgd_op ops[N_NODES];
     _Alignas(16) char args[N_NODES][MAX_ARG_BYTES];
     size_t n_kept;
-    /* Giving a node another kernel costs more than the graph saves, so a launch that comes alone
-     * has a graph for its kernel. */
-    struct chain full, singles[N_KERNELS];
-    const struct hgd_function *kernels[N_KERNELS];
-    size_t next_replaced;
+    struct chain chain;
 };
 
 static void drop_graph(struct chain *chain)
@@ -72,22 +67,10 @@ static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain)
     return !code;
 }
 
-/* A kernel that has not come lately is only noted for next time. */
-static bool launch_single(struct hgd_launch_batch *batch)
-{
-    const struct hgd_function *kernel = batch->ops->kernel.code;
-    for (size_t i = 0; i < N_KERNELS; i++)
-        if (batch->kernels[i] == kernel)
-            return launch_chain(batch, &batch->singles[i]);
-    batch->kernels[batch->next_replaced++ % N_KERNELS] = kernel;
-    return false;
-}
-
 hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch)
 {
     size_t n = batch ? batch->n_kept : 0;
-    if (n == 0 || (n == 1 && launch_single(batch)) ||
-        (n == N_NODES && launch_chain(batch, &batch->full)))
+    if (n == 0 || (n == N_NODES && launch_chain(batch, &batch->chain)))
         return hipSuccess;
     batch->n_kept = 0;
     hipError_t code = hipSuccess;

@@ -1,8 +1,9 @@
-/* Plain launches go as graphs whose nodes are set anew each time, which costs the driver and the
- * device less than launching them: one that comes alone, and many that come faster than the driver
- * takes them. None ends with a completion kernel, though that would be faster still: it could wait
- * behind another stream's blocks, or hold up a stream that shares its hardware queue. The
- * dispatcher's. */
+/* Plain launches that come faster than the driver takes them go as one graph whose nodes are set
+ * anew each time, which costs the driver and the device less than launching them.
+ *
+ * A launch that comes alone would be faster as a graph too. But the driver then seems to block
+ * beside a running kernel that shares its hardware queue, and a completion kernel could wait behind
+ * another stream's blocks. The dispatcher's. */
 #pragma once
 
 #include "daemon/backends/gpu/driver.h"
