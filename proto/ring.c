@@ -54,15 +54,10 @@ void hgd_ring_release(struct hgd_ring_end *reader)
     atomic_store_explicit(&reader->ring->n_read, reader->position, memory_order_release);
 }
 
-void hgd_ring_prefetch(const struct hgd_ring_end *reader)
-{
-    __builtin_prefetch((const void *)&reader->ring->n_written);
-    __builtin_prefetch(reader->ring->bytes + reader->position % HGD_RING_BYTES);
-}
-
 bool hgd_ring_is_empty(const struct hgd_ring_end *reader)
 {
-    hgd_ring_prefetch(reader); /* That overlaps the two cache misses. */
+    /* Fetching the next command's line alongside the position overlaps the two cache misses. */
+    __builtin_prefetch(reader->ring->bytes + reader->position % HGD_RING_BYTES);
     return atomic_load(&reader->ring->n_written) == reader->position;
 }
 

@@ -34,8 +34,6 @@ bool hgd_ring_publish(struct hgd_ring_end *writer);
  * is impossible. The writer may reuse the room once it is released. */
 ssize_t hgd_ring_read(struct hgd_ring_end *reader, void *bytes, size_t n_bytes);
 void hgd_ring_release(struct hgd_ring_end *reader);
-/* Starts to fetch the writer's position and the next bytes into the cache. */
-void hgd_ring_prefetch(const struct hgd_ring_end *reader);
 bool hgd_ring_is_empty(const struct hgd_ring_end *reader);
 /* The reader is polling, and needs no waking. */
 void hgd_ring_watch(struct hgd_ring_end *reader);

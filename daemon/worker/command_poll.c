@@ -70,8 +70,6 @@ bool hgd_command_poll(void)
          client = next) {
         next = TAILQ_NEXT(client, reader.link);
         if (has_input(client)) {
-            if (next) /* Its command crosses from its core while this one's is in the driver. */
-                hgd_ring_prefetch(&next->reader.end);
             serve(client);
             hgd_hw_queues_signal();
             any = true;

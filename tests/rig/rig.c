@@ -97,6 +97,15 @@ void rig_run(const char *const *argv, struct rig_output *output)
     read_and_close(err, output->err, sizeof output->err);
 }
 
+void rig_command_on(const char *command, pid_t pid)
+{
+    static struct rig_output output;
+    char number[16];
+    snprintf(number, sizeof number, "%d", pid);
+    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), command, number), &output);
+    ck_assert_msg(output.status == 0, "%s", output.err);
+}
+
 pid_t rig_fork(void (*body)(void))
 {
     pid_t pid = hgd_child_fork(SIGKILL);

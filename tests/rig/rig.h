@@ -116,6 +116,8 @@ struct rig_output {
 
 /* Runs a program, which is looked up in PATH, to its end. */
 void rig_run(const char *const *argv, struct rig_output *output);
+/* `hipgraph COMMAND PID`, which has to succeed. */
+void rig_command_on(const char *command, pid_t pid);
 /* Collects what this process writes on stderr between the two calls. The text is never freed. */
 void rig_stderr_begin(void);
 const char *rig_stderr_end(void);

@@ -453,15 +453,6 @@ START_TEST(without_swap_a_driver_that_lacks_room_fails_the_call)
 }
 END_TEST
 
-static void command_on_self(const char *command)
-{
-    static struct rig_output output;
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", getpid());
-    rig_run(RIG_ARGS(rig_path("bin/hipgraph"), command, pid), &output);
-    ck_assert_msg(output.status == 0, "%s", output.err);
-}
-
 START_TEST(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back)
 {
     traps_share();
@@ -476,10 +467,10 @@ START_TEST(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back)
     ck_hip(hipDeviceSetLimit(hipLimitStackSize, n_bytes));
     ck_hip(hipMalloc((void **)&counter, sizeof *counter));
     ck_hip(hipMemsetD32(counter, 2, 1));
-    command_on_self("suspend");
+    rig_command_on("suspend", getpid());
     ck_hip(call(idle, fill_device, 0));
     traps->n_needed_bytes = n_bytes * n_threads;
-    command_on_self("resume");
+    rig_command_on("resume", getpid());
     unsigned found = 0;
     ck_hip(hipMemcpy(&found, counter, sizeof found, hipMemcpyDeviceToHost));
     ck_assert_uint_eq(found, 2);

@@ -36,8 +36,9 @@ static void drop_graph(struct chain *chain)
     *chain = (struct chain){ 0 };
 }
 
-static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain *chain)
+static hipError_t build_graph(struct hgd_launch_batch *batch)
 {
+    struct chain *chain = &batch->chain;
     hipError_t code = hgd_driver.hipGraphCreate(&chain->graph, 0);
     struct hgd_node_site site = { .graph = chain->graph };
     for (size_t i = 0; i < batch->n_kept && !code; i++) {
@@ -49,14 +50,15 @@ static hipError_t build_graph(const struct hgd_launch_batch *batch, struct chain
 
 /* Launches what is kept through the chain, and returns whether that worked. If not, none of it is
  * queued. */
-static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain)
+static bool launch_chain(struct hgd_launch_batch *batch)
 {
+    struct chain *chain = &batch->chain;
     uint64_t generation = hgd_graph_cache_generation();
     if (chain->generation != generation)
         drop_graph(chain);
     chain->generation = generation;
     bool is_new = !chain->exec;
-    hipError_t code = is_new ? build_graph(batch, chain) : hipSuccess;
+    hipError_t code = is_new ? build_graph(batch) : hipSuccess;
     for (size_t i = 0; i < batch->n_kept && !is_new && !code; i++)
         code = hgd_gpu_node_set(batch->device, chain->exec, chain->nodes[i], &batch->ops[i]);
     code = code ?: hgd_driver.hipGraphLaunch(chain->exec, batch->stream);
@@ -70,7 +72,7 @@ static bool launch_chain(struct hgd_launch_batch *batch, struct chain *chain)
 hipError_t hgd_launch_batch_flush(struct hgd_launch_batch *batch)
 {
     size_t n = batch ? batch->n_kept : 0;
-    if (n == 0 || (n == N_NODES && launch_chain(batch, &batch->chain)))
+    if (n == 0 || (n == N_NODES && launch_chain(batch)))
         return hipSuccess;
     batch->n_kept = 0;
     hipError_t code = hipSuccess;

@@ -80,8 +80,7 @@ struct hgd_client_swap {
     bool is_served;     /* Others are going out for it. */
     bool is_suspended;
     unsigned n_shortfalls; /* How often the driver has had less room than there seemed to be. */
-    unsigned
-        n_unanswered; /* How often in a row its worker has asked while memory was being freed. */
+    unsigned n_unanswered; /* Its worker's requests in a row that waited for frees. */
     uint64_t unanswered_ms;
     const char *failure;         /* Of a copy that was made for its sake. */
     uint64_t survey;             /* The first that is sure to be later than its asking. */

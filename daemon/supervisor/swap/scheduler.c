@@ -83,15 +83,25 @@ static uint64_t stack_room(const struct hgd_client *client, uint32_t device)
     return of_driver[device].stack_bytes * hgd_machine->devices[device]->n_stack_threads;
 }
 
+static void want_stack_room(struct hgd_client *client)
+{
+    for (uint32_t device = 0; device < hgd_machine->n_devices; device++) {
+        uint64_t n_bytes = stack_room(client, device);
+        if (n_bytes > 0) {
+            client->swap.wanted_device = device;
+            client->swap.n_wanted_bytes = n_bytes;
+            return;
+        }
+    }
+}
+
 void hgd_swap_wake(struct hgd_client *client)
 {
     struct hgd_client_swap *swap = &client->swap;
     if (swap->ticket)
         return;
-    for (uint32_t device = 0; device < hgd_machine->n_devices; device++)
-        if (!swap->n_wanted_bytes && !swap->wanted_allocation &&
-            (swap->n_wanted_bytes = stack_room(client, device)))
-            swap->wanted_device = device;
+    if (!swap->n_wanted_bytes && !swap->wanted_allocation)
+        want_stack_room(client);
     swap->ticket = ++n_tickets;
     swap->survey = hgd_surveys.n_begun + 1;
     swap->asked_ns = hgd_now_ns();

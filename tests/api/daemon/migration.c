@@ -295,13 +295,8 @@ static pid_t helper, suspended;
 
 static void suspend_and_resume(void)
 {
-    static struct rig_output output;
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", suspended);
-    for (int resumes = 0; resumes <= 1; resumes++) {
-        rig_run(RIG_ARGS(rig_path("bin/hipgraph"), resumes ? "resume" : "suspend", pid), &output);
-        ck_assert_msg(output.status == 0, "%s", output.err);
-    }
+    rig_command_on("suspend", suspended);
+    rig_command_on("resume", suspended);
 }
 
 static void start_suspending(pid_t target)
