@@ -1,6 +1,7 @@
 /* What ROCm does to a worker that several programs share, through the stand-in runtime. */
 #include "tests/rocm/traps.h"
 
+#include "include/hipgraph.h"
 #include "tests/rig/calls.h"
 
 #include <pthread.h>
@@ -453,6 +454,27 @@ START_TEST(without_swap_a_driver_that_lacks_room_fails_the_call)
 }
 END_TEST
 
+START_TEST(a_launch_that_gets_no_room_costs_no_data)
+{
+    traps_share();
+    struct rig *rig = RIG_START_WITH("[daemon]\nspare-worker = no\nswap = 0\n");
+    struct rig_client idle = rig_client_start(NULL);
+    unsigned found = 0;
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    ck_hip(hipMemset(counter, 0, sizeof *counter));
+    ck_hip(launch_plainly());
+    ck_hip(call(idle, fill_device, 0));
+    traps->n_needed_bytes = 560 * HGD_MIB;
+    ck_hip_eq(launch_plainly() ?: hipDeviceSynchronize(), hipErrorOutOfMemory);
+    traps->n_needed_bytes = 0;
+    ck_hip_eq(hipDeviceSynchronize(), hipErrorOutOfMemory);
+    ck_hip(hipgraph_clear_error());
+    ck_hip(launch_plainly() ?: hipMemcpy(&found, counter, sizeof found, hipMemcpyDeviceToHost));
+    ck_assert_uint_eq(found, 2);
+    finish(rig, idle);
+}
+END_TEST
+
 START_TEST(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back)
 {
     traps_share();
@@ -480,7 +502,8 @@ START_TEST(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back)
 }
 END_TEST
 
-RIG_UNIT_MAIN(a_neighbour_goes_out_for_the_stack_of_one_that_comes_back,
+RIG_UNIT_MAIN(a_launch_that_gets_no_room_costs_no_data,
+              a_neighbour_goes_out_for_the_stack_of_one_that_comes_back,
               a_neighbour_goes_out_for_code, a_neighbour_goes_out_for_a_launch,
               a_neighbour_goes_out_for_a_graph, a_neighbour_goes_out_for_code_in_the_next_worker,
               without_swap_a_driver_that_lacks_room_fails_the_call,

@@ -90,10 +90,13 @@ static bool submit(struct hgd_hw_queue *queue, struct hgd_task *task)
     hipError_t err = task->type->submit(task);
     if (task->type->awaits_room && await_room(task, err))
         return false;
-    if (err) {
+    if (err)
         hgd_hw_queue_check_health(queue);
+    /* Neighbours may have filled the device, which must not cost it its memory. */
+    if (err == hipErrorOutOfMemory || err == hipErrorLaunchOutOfResources)
+        hgd_worker_client_lose_work(task->client, err);
+    else if (err)
         hgd_worker_client_fail(task->client, err, "its work could not be launched");
-    }
     queue->n_submitted++;
     queue->submitted_ns = hgd_pass_ns;
     queue->n_queued++;
