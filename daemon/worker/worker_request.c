@@ -28,6 +28,7 @@ struct device_call {
     struct hgd_async_job job;
     struct hgd_device *device;
     Hgd__WorkerResponse response;
+    unsigned n_tries;
 };
 
 static void free_bytes_run(struct hgd_async_job *job)
@@ -42,9 +43,15 @@ static void set_stack_run(struct hgd_async_job *job)
     call->response.error = hgd_backend->set_stack(call->device->handle, call->response.n_bytes);
 }
 
+/* Only a client's lane waits for room. The supervisor hears of a wait that brought none, since it
+ * can do nothing else for that client meanwhile. */
 static void call_done(struct hgd_async_job *job)
 {
-    hgd_worker_respond(&((struct device_call *)job)->response, -1);
+    struct device_call *call = (struct device_call *)job;
+    if (call->n_tries++ == job->need.n_grants &&
+        hgd_async_job_retry_with_room(job, call->device, call->response.error))
+        return;
+    hgd_worker_respond(&call->response, -1);
     free(job);
 }
 
@@ -58,12 +65,16 @@ static hipError_t call_device(const Hgd__WorkerRequest *request)
     struct device_call *call = malloc(sizeof *call);
     if (!call)
         return hipErrorOutOfMemory;
-    *call = (struct device_call){ { .run = sets_stack ? set_stack_run : free_bytes_run,
-                                    .done = call_done },
-                                  device,
-                                  HGD__WORKER_RESPONSE__INIT };
+    *call = (struct device_call){
+        .job = { .run = sets_stack ? set_stack_run : free_bytes_run, .done = call_done },
+        .device = device,
+        .response = HGD__WORKER_RESPONSE__INIT,
+    };
     call->response.id = request->id;
     if (sets_stack) {
+        const struct hgd_worker_client *client = hgd_worker_client_find(request->client);
+        if (client && !client->reader.is_started)
+            call->job.lane = hgd_worker_client_lane(client, HGD_LANE_MEMORY);
         call->response.n_bytes = request->set_stack->n_bytes;
         hgd_async_job_start_exclusive(&call->job, device, true);
     } else if (hgd_backend->unmap_waits && device->info.places_memory) {

@@ -26,11 +26,13 @@ add_dependencies(rocm-print flawed code-samples hipgraphd hipgraph)
 hgd_add_test(rocm-print rocm env FLAW=amd "${CMAKE_CURRENT_SOURCE_DIR}/stacked"
   "${PROJECT_BINARY_DIR}" placed --rig $<TARGET_FILE:rocm-print>)
 
-add_executable(rocm-traps traps.c traps_share.c)
-target_link_libraries(rocm-traps PRIVATE hgd_rig amdhip64 fault_kernels)
-add_dependencies(rocm-traps flawed fault-module hipgraphd hipgraph)
-hgd_add_test(rocm-traps rocm "${CMAKE_CURRENT_SOURCE_DIR}/stacked" "${PROJECT_BINARY_DIR}" placed
-  --rig $<TARGET_FILE:rocm-traps>)
+foreach(name traps room)
+  add_executable(rocm-${name} ${name}.c traps_share.c)
+  target_link_libraries(rocm-${name} PRIVATE hgd_rig amdhip64 fault_kernels)
+  add_dependencies(rocm-${name} flawed fault-module hipgraphd hipgraph)
+  hgd_add_test(rocm-${name} rocm "${CMAKE_CURRENT_SOURCE_DIR}/stacked" "${PROJECT_BINARY_DIR}"
+    placed --rig $<TARGET_FILE:rocm-${name}>)
+endforeach()
 
 foreach(memory placed plain)
   foreach(name device stream launch execution memory copy capture graph graph_memory graph_update

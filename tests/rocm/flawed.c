@@ -61,7 +61,10 @@ hipError_t check_room(void)
 {
     size_t n_free = 0, n_total, n_needed = traps->n_needed_bytes;
     hipError_t err = n_needed > 0 ? hipMemGetInfo(&n_free, &n_total) : hipSuccess;
-    return err ?: n_free < n_needed ? hipErrorOutOfMemory : hipSuccess;
+    if (err || n_free >= n_needed)
+        return err;
+    traps->n_refusals++;
+    return hipErrorOutOfMemory;
 }
 
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *pGraphExec, hipGraph_t graph,

@@ -22,7 +22,7 @@ static hipError_t shown_fault(void)
 hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority)
 {
     (void)priority;
-    return hipStreamCreateWithFlags(stream, flags);
+    return traps->lacks_streams ? hipErrorOutOfMemory : hipStreamCreateWithFlags(stream, flags);
 }
 
 /* A graph's branches escape a mask, so nothing may depend on one. */

@@ -25,11 +25,13 @@ struct traps {
     _Atomic uint64_t n_hidden_bytes; /* Of device memory, as if another process had them. */
     /* Loading code, building a graph and launching fail unless so much is free. */
     _Atomic uint64_t n_needed_bytes;
+    atomic_bool lacks_streams; /* There is no room for a new one. */
 
     /* The runtime counts these. */
     atomic_uint n_processes; /* That have started it. */
     atomic_uint n_waiting_unmaps;
     atomic_uint n_masked_streams;
+    atomic_uint n_refusals; /* For `n_needed_bytes`. */
 };
 
 extern struct traps *traps;

@@ -270,6 +270,10 @@ static void on_step(struct hgd_client *client, const Hgd__WorkerResponse *respon
         set_phase(client, HGD_MIGRATION_AWAITS_EXIT);
         if (!find_stopping(client))
             hgd_migration_retry();
+    } else if (client->migration.phase == HGD_MIGRATION_STACKS &&
+               response->error == hipErrorOutOfMemory) {
+        client->migration.cursor--; /* The worker has waited for room, and will again. */
+        advance(client);
     } else if (response->error) {
         if (client->worker->lacks_room || note_failure(client))
             release(client);

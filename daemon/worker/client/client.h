@@ -98,7 +98,8 @@ struct hgd_worker_client {
     bool has_ended;  /* It failed, left or moved: nothing more is read, started or published. */
     bool skips_work; /* It has ended, or it has lost work and has yet to clear the error. */
     bool is_reported_stuck;
-    bool is_catching_up; /* With the commands that earlier workers have read. */
+    bool is_catching_up;  /* With the commands that earlier workers have read. */
+    bool has_lacked_room; /* To move in. */
     uint64_t skips_since_ns;
     uint64_t detach_request;
     /* client_lifecycle.c's, while the supervisor waits for it to be released. */

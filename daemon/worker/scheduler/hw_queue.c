@@ -81,6 +81,15 @@ static bool await_room(struct hgd_task *task, hipError_t err)
     return true;
 }
 
+static void refuse(struct hgd_worker_client *client, hipError_t err, const char *cause)
+{
+    /* Neighbours may have filled the device, which must not cost it its memory. */
+    if (err == hipErrorOutOfMemory || err == hipErrorLaunchOutOfResources)
+        hgd_worker_client_lose_work(client, err);
+    else
+        hgd_worker_client_fail(client, err, cause);
+}
+
 /* These two return false if the task has to wait for room instead. */
 static bool submit(struct hgd_hw_queue *queue, struct hgd_task *task)
 {
@@ -90,13 +99,10 @@ static bool submit(struct hgd_hw_queue *queue, struct hgd_task *task)
     hipError_t err = task->type->submit(task);
     if (task->type->awaits_room && await_room(task, err))
         return false;
-    if (err)
+    if (err) {
         hgd_hw_queue_check_health(queue);
-    /* Neighbours may have filled the device, which must not cost it its memory. */
-    if (err == hipErrorOutOfMemory || err == hipErrorLaunchOutOfResources)
-        hgd_worker_client_lose_work(task->client, err);
-    else if (err)
-        hgd_worker_client_fail(task->client, err, "its work could not be launched");
+        refuse(task->client, err, "its work could not be launched");
+    }
     queue->n_submitted++;
     queue->submitted_ns = hgd_pass_ns;
     queue->n_queued++;
@@ -267,7 +273,7 @@ void hgd_hw_queue_start_chain(struct hgd_task *task, struct hgd_fair_share *shar
     if (share->device->n_hw_queues < HGD_MAX_HW_QUEUES && await_room(task, err))
         return;
     if (err)
-        hgd_worker_client_fail(client, err, "the device has no stream for it");
+        refuse(client, err, "the device has no stream for it");
     if (err || !queue) {
         hgd_task_end(task);
         return;

@@ -1,9 +1,11 @@
 #include "daemon/worker/scheduler/room_wait.h"
 
-#include "daemon/worker/client/client.h"
+#include "common/log.h"
+#include "daemon/worker/client/ring_reader.h"
 #include "daemon/worker/core/dispatcher.h"
 #include "daemon/worker/core/worker_response.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define FIRST_BYTES (256 * HGD_MIB)
@@ -20,20 +22,27 @@ struct wait {
 
 static LIST_HEAD(, wait) waits;
 
-static bool is_served(uint64_t id)
+/* NULL if it has ended. */
+static struct hgd_worker_client *find_served(uint64_t id)
 {
-    const struct hgd_worker_client *client;
+    struct hgd_worker_client *client;
     LIST_FOREACH(client, &hgd_worker_clients, link)
         if (client->id.address == id && !client->has_ended)
-            return true;
-    return false;
+            break;
+    return client;
+}
+
+static bool is_moving_in(const struct hgd_worker_client *client)
+{
+    return !client->reader.is_started || hgd_ring_reader_is_replaying(client) ||
+           (client->reader.record && hgd_worker_client_is_answered(client));
 }
 
 bool hgd_room_await(struct hgd_room_need *need, uint64_t client, const struct hgd_device *device,
                     void (*retry)(struct hgd_room_need *need))
 {
     if (hgd_backend->is_native || need->is_refused || need->n_grants == MAX_GRANTS ||
-        !is_served(client))
+        !find_served(client))
         return false;
     struct wait *wait = malloc(sizeof *wait);
     if (!wait)
@@ -54,14 +63,21 @@ bool hgd_room_await(struct hgd_room_need *need, uint64_t client, const struct hg
 
 void hgd_room_answer(uint64_t client, bool has_room)
 {
+    struct hgd_worker_client *served = LIST_EMPTY(&waits) ? NULL : find_served(client);
     struct wait *wait;
     LIST_FOREACH(wait, &waits, link) {
         if (wait->client != client || wait->due_ns == 0)
             continue;
+        if (!has_room && served && is_moving_in(served)) {
+            if (!served->has_lacked_room)
+                hgd_log("client %" PRIu64 " has moved, and waits for room on its device", client);
+            served->has_lacked_room = true;
+            return;
+        }
         wait->due_ns = 0;
         wait->need->n_grants += has_room;
         /* Shared code may have other clients to wait for. */
-        wait->need->is_refused = !has_room && is_served(client);
+        wait->need->is_refused = !has_room && served;
     }
 }
 

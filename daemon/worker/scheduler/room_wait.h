@@ -1,7 +1,10 @@
 /* A driver takes device memory of its own accord: for code, graphs, streams and kernels' stacks.
  * Where neighbours have filled the device, what failed for that reason waits until the supervisor
  * has swapped some of them out, and is tried again. No driver says how much it lacks, so each
- * request is for twice as much as the last. */
+ * request is for twice as much as the last.
+ *
+ * A client that has moved has no call to fail for the code, graphs and stack that it had. So it
+ * takes no refusal, and those are tried each second until they fit. */
 #pragma once
 
 #include "daemon/worker/device/device.h"
