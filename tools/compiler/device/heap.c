@@ -100,13 +100,17 @@ __attribute__((noinline)) static uint64_t search(struct hgd_heap_arena *arena, u
     return NOWHERE;
 }
 
+/* Small blocks keep to this low part of the arena, so that the rest stays whole. */
+static uint64_t window_for(const struct hgd_heap_arena *arena, uint64_t n_wanted)
+{
+    uint64_t step = UINT64_C(1) << (WORD_BITS - 4 - __builtin_clzll(n_wanted | MIN_WINDOW_UNITS));
+    return min((n_wanted + n_wanted / 4 + MIN_WINDOW_UNITS) / step * step, arena->n_units);
+}
+
 static uint64_t find_place(struct hgd_heap_arena *arena, uint64_t n_units)
 {
     uint64_t ticket = add(&arena->cursor, n_units), n_wanted = load(&arena->n_wanted);
-    /* Blocks keep to the low part of the arena, so that the rest stays whole. */
-    uint64_t step = UINT64_C(1) << (WORD_BITS - 4 - __builtin_clzll(n_wanted | MIN_WINDOW_UNITS));
-    uint64_t window = (n_wanted + n_wanted / 4 + MIN_WINDOW_UNITS) / step * step;
-    window = min(window, arena->n_units);
+    uint64_t window = window_for(arena, n_wanted);
     /* Blocks of one size then lie end to end, also after the cursor has gone round. */
     uint64_t start = ticket % (window - window % n_units);
     if (n_units > MAX_SMALL_UNITS) {
@@ -138,7 +142,7 @@ static uint64_t find_place_among_others(struct hgd_heap_arena *arena, uint64_t n
         uint64_t found = find_place(arena, n_units);
         if (found != NOWHERE || i == MAX_SEARCHES || !has_room(arena, n_units))
             return found;
-        if (load(&arena->n_taken) == n_taken && load(&arena->n_wanted) == n_taken + n_units)
+        if (load(&arena->n_taken) == n_taken && load(&arena->n_wanted) <= n_taken + n_units)
             return NOWHERE;
     }
 }
@@ -165,12 +169,18 @@ static void *allocate(struct hgd_heap_arena *arena, uint64_t n_units)
         return NULL;
     }
     add(&arena->n_taken, n_units);
+    /* A large block beyond the window must not widen it, or small ones would spread after it. */
+    bool is_wanted =
+        n_units <= MAX_SMALL_UNITS || start < window_for(arena, load(&arena->n_wanted));
+    if (!is_wanted)
+        stop_wanting(arena, n_units);
     /* Pairs with the fence of the thread that last freed these units. */
     __hipgraph_order(__ATOMIC_ACQUIRE, __HIPGRAPH_DEVICE);
     volatile struct hgd_heap_block *block =
         (void *)((char *)units_of(arena) + start * HGD_HEAP_UNIT_BYTES);
     block->arena = arena;
     block->n_units = n_units;
+    block->is_wanted = is_wanted;
     return (void *)(block + 1);
 }
 
@@ -193,11 +203,13 @@ __attribute__((noinline)) void __ockl_dm_dealloc(uint64_t address)
     volatile struct hgd_heap_block *block = (struct hgd_heap_block *)address - 1;
     struct hgd_heap_arena *arena = block->arena;
     uint64_t n_units = block->n_units;
+    bool is_wanted = block->is_wanted;
     /* Freeing it again then faults, and does not give one block to two owners. */
     block->arena = NULL;
     uint64_t start = ((uintptr_t)block - (uintptr_t)units_of(arena)) / HGD_HEAP_UNIT_BYTES;
     __hipgraph_order(__ATOMIC_RELEASE, __HIPGRAPH_DEVICE);
     add(&arena->n_taken, -n_units);
     release(arena, start, start + n_units);
-    stop_wanting(arena, n_units);
+    if (is_wanted)
+        stop_wanting(arena, n_units);
 }
