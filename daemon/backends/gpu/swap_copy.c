@@ -6,13 +6,17 @@
 #include "daemon/backends/gpu/memory.h"
 
 #include <errno.h>
+#include <linux/mman.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-/* The host's copy is the limit, and is faster into buffers that stay in a core's cache. */
-#define CHUNK_BYTES (512 * HGD_KIB)
+#define HUGE_PAGE_BYTES (2 * HGD_MIB)
+/* Smaller ones cost too many driver calls, and larger ones hold up launches while they are pinned.
+ */
+#define CHUNK_BYTES HGD_MIB
 #define PINNING_PAUSE_US 500
 
 /* Freeing pinned memory would stall the device, so these are kept for the next copy. */
@@ -79,6 +83,23 @@ static hipError_t check_chunk(ssize_t n_moved)
     return hipErrorOperatingSystem;
 }
 
+/* They are read twice as fast as small ones. A memfd gets them through an aligned mapping, where
+ * each has some data already. If the kernel has none, the file keeps small pages. */
+static void ask_for_huge_pages(int file, uint64_t n_bytes)
+{
+    for (uint64_t offset = 0; offset < n_bytes; offset += HUGE_PAGE_BYTES)
+        if (pwrite(file, "", 1, (off_t)offset) != 1)
+            return;
+    uint64_t n_reserved = n_bytes + HUGE_PAGE_BYTES;
+    void *reserved = mmap(NULL, n_reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (reserved == MAP_FAILED)
+        return;
+    void *place = hgd_pointer(hgd_align_up(hgd_address(reserved), HUGE_PAGE_BYTES));
+    if (mmap(place, n_bytes, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED)
+        (void)madvise(place, n_bytes, MADV_COLLAPSE);
+    munmap(reserved, n_reserved);
+}
+
 /* In each round the bus has the chunk at `offset`, and the file the one before it. */
 static hipError_t save(const struct staging *staging, uint64_t address, uint64_t n_bytes, int file)
 {
@@ -133,6 +154,7 @@ static hipError_t copy(struct hgd_backend_device *dev, struct hgd_memory *memory
 hipError_t hgd_gpu_memory_save(struct hgd_backend_device *dev, int fd, uint64_t n_bytes, int file)
 {
     struct hgd_memory *memory = NULL;
+    ask_for_huge_pages(file, n_bytes);
     return hgd_gpu_memory_import(dev, fd, n_bytes, &memory)
                ?: copy(dev, memory, n_bytes, file, save);
 }
