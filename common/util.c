@@ -13,6 +13,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define PRESIZED_FDS 16384
+
 bool hgd_grow(void *array, size_t *capacity, size_t n, size_t element_size)
 {
     void *old;
@@ -59,6 +61,14 @@ int hgd_thread_start(const char *name, void *(*run)(void *), void *arg)
 int hgd_fd_protection(int fd)
 {
     return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? PROT_READ : PROT_READ | PROT_WRITE;
+}
+
+void hgd_fd_table_presize(void)
+{
+    int highest = HGD_MIN(getdtablesize(), PRESIZED_FDS) - 1;
+    int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest);
+    if (fd >= 0)
+        close(fd);
 }
 
 int hgd_sealed_memfd(const char *name, uint64_t n_bytes)

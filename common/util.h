@@ -57,6 +57,10 @@ unsigned hgd_n_cores(void);
 /* Starts a detached thread that takes no signals. Returns 0 or negative errno. */
 int hgd_thread_start(const char *name, void *(*run)(void *), void *arg);
 
+/* Makes the table of descriptors large, before there are threads. With them, the call that has to
+ * grow it blocks for some 20 ms. */
+void hgd_fd_table_presize(void);
+
 /* Removes a folder with all that it can of its contents, and follows no link. */
 void hgd_remove_tree(const char *folder);
 

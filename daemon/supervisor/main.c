@@ -254,6 +254,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     hgd_command_line_parse(argc, argv);
     raise_descriptor_limit();
+    hgd_fd_table_presize();
     watch_signals();
     feed_watchdog();
     hgd_control_server_init(reload_if_ready);

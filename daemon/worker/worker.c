@@ -159,6 +159,7 @@ int hgd_worker_main(int socket)
 {
     Hgd__WorkerRequest *first;
     struct hgd_fds fds = { 0 };
+    hgd_fd_table_presize();
     fcntl(socket, F_SETFL, 0);
     hgd_worker_responses_init(socket);
     int failure =
