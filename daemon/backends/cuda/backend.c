@@ -86,6 +86,7 @@ static const struct hgd_vendor vendor = {
     .max_pitched_element_size = 4,
     .launches_whole_graphs = true,
     .updates_cheaply = true,
+    .queries_cheaply = true,
     .own_code = HGD_CUDA_OWN_CODE,
     .max_stack_bytes = 511 * HGD_KIB, /* A thread has 512, and the driver keeps a little. */
     .ops = hgd_cuda_ops,

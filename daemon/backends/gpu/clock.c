@@ -14,12 +14,6 @@
  * too slow to show in what a program measures. */
 #define STEERING_DIVISOR 5000
 
-struct hgd_timestamp {
-    hipEvent_t event;
-    uint64_t recorded_ns; /* Just before that. */
-    SLIST_ENTRY(hgd_timestamp) link;
-};
-
 static hipError_t add_spare(struct hgd_gpu_clock *clock)
 {
     struct hgd_timestamp *timestamp = malloc(sizeof *timestamp);

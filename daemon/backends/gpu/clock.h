@@ -10,6 +10,12 @@
 
 #include <sys/queue.h>
 
+struct hgd_timestamp {
+    hipEvent_t event;
+    uint64_t recorded_ns; /* Just before that. */
+    SLIST_ENTRY(hgd_timestamp) link;
+};
+
 struct hgd_gpu_clock {
     SLIST_HEAD(, hgd_timestamp) spares;
     struct hgd_timestamp *anchor;

@@ -65,6 +65,7 @@ struct hgd_vendor {
     uint64_t mapping_delay_ns;  /* As in struct hgd_backend. */
     bool launches_whole_graphs; /* A launch that fails has queued no node. */
     bool updates_cheaply;       /* See launch_batch.h and graph_cache.h. */
+    bool queries_cheaply;       /* An event may stand for a signal; see queue.h. */
     /* Optional: a module with the kernels of completion_kernel.h and transfer_kernel.h, which are
      * named "complete" and "transfer". */
     const char *own_code;

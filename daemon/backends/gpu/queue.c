@@ -68,16 +68,27 @@ static struct hgd_gpu_mark *mark_at(struct hgd_backend_queue *queue, uint32_t nu
     return &queue->marks[number % HGD_GPU_MAX_MARKS];
 }
 
+static bool can_mark(const struct hgd_backend_queue *queue)
+{
+    return queue->n_marked - queue->n_passed < HGD_GPU_MAX_MARKS;
+}
+
+static void add_mark(struct hgd_backend_queue *queue, hipEvent_t event)
+{
+    struct hgd_gpu_mark *mark = mark_at(queue, queue->n_marked++);
+    mark->event = event;
+    mark->value = queue->signalled;
+    queue->holds_signal = false;
+}
+
 static hipError_t mark_signal(struct hgd_backend_queue *queue)
 {
-    struct hgd_gpu_mark *mark = mark_at(queue, queue->n_marked);
-    if (queue->n_marked - queue->n_passed == HGD_GPU_MAX_MARKS ||
-        (!mark->event && hgd_driver.hipEventCreateWithFlags(&mark->event, hipEventDisableTiming)) ||
-        hgd_driver.hipEventRecord(mark->event, queue->stream))
+    hipEvent_t *event = &mark_at(queue, queue->n_marked)->own;
+    if (!can_mark(queue) ||
+        (!*event && hgd_driver.hipEventCreateWithFlags(event, hipEventDisableTiming)) ||
+        hgd_driver.hipEventRecord(*event, queue->stream))
         return write_signal(queue);
-    mark->value = queue->signalled;
-    queue->n_marked++;
-    queue->holds_signal = false;
+    add_mark(queue, *event);
     return hipSuccess;
 }
 
@@ -100,6 +111,7 @@ static hipError_t begin_work(struct hgd_backend_queue *queue, struct hgd_gpu_fen
     queue->offered_completion = is_usable ? completion : NULL;
     queue->has_unsignalled = true;
     queue->ends_with_kernel = false;
+    queue->closing_event = NULL;
     return code;
 }
 
@@ -136,11 +148,15 @@ static hipError_t signal_or_hold(struct hgd_backend_queue *queue, uint32_t value
     queue->signalled = value;
     queue->has_unsignalled = false;
     struct hgd_gpu_fence *completion = queue->offered_completion;
+    hipEvent_t event = queue->closing_event;
     queue->offered_completion = NULL;
+    queue->closing_event = NULL;
     hipError_t code = hgd_gpu_enter(queue->device) ?: hgd_launch_batch_flush(queue->batch);
     if (!code && completion) {
         queue->completion = completion;
         queue->completion_value = value;
+    } else if (!code && event && can_mark(queue)) {
+        add_mark(queue, event);
     } else if (!code && holds) {
         queue->holds_signal = true;
     } else if (!code) {
@@ -234,6 +250,8 @@ hipError_t hgd_gpu_timestamp(struct hgd_backend_queue *queue, struct hgd_timesta
 {
     hipError_t code = hgd_gpu_queue_begin(queue, NULL)
                           ?: hgd_gpu_clock_record(&queue->device->clock, queue->stream, out);
+    if (!code && hgd_vendor->queries_cheaply)
+        queue->closing_event = (*out)->event;
     return hgd_driver_check(code, "record the time");
 }
 

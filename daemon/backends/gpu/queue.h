@@ -7,7 +7,8 @@
  * progress is found by asking the driver.
  *
  * Writing to a fence also leaves the device idle for two microseconds. So a signal between two
- * pieces of work is one of the driver's events instead, which is slower to read. */
+ * pieces of work is one of the driver's events instead, which is slower to read. A timestamp is
+ * such an event already. */
 #pragma once
 
 #include "daemon/backends/gpu/device.h"
@@ -16,7 +17,8 @@
 
 /* An event that stands for the signal of `value`. */
 struct hgd_gpu_mark {
-    hipEvent_t event;
+    hipEvent_t event; /* `own`, or a timestamp's. */
+    hipEvent_t own;
     uint32_t value;
 };
 
@@ -32,6 +34,7 @@ struct hgd_backend_queue {
     uint32_t seen_fence;
     uint32_t n_unsignalled; /* As last queued for the fence. */
     bool has_unsignalled, ends_with_kernel, holds_signal;
+    hipEvent_t closing_event; /* Of a timestamp that no work follows yet. */
     /* The fences of completion kernels: one that could stand for the next signal, and one that
      * stands for the signal of `completion_value`. */
     struct hgd_gpu_fence *offered_completion, *completion;
