@@ -85,8 +85,25 @@ static hipError_t call_device(const Hgd__WorkerRequest *request)
     return hipSuccess;
 }
 
+/* The device's clients go on in the next worker. One that waits for the call would make it again
+ * there, so its work is lost. */
+static void end_if_stuck(uint64_t limit_ms)
+{
+    const struct hgd_async_job *job = hgd_async_job_find_stuck(limit_ms * HGD_NS_PER_MS);
+    if (!job)
+        return;
+    struct hgd_worker_client *client = hgd_worker_client_find(hgd_lane_client(job->lane));
+    hgd_log("a driver's call holds device %u and does not return, which ends its worker",
+            job->exclusive_device->ordinal);
+    if (client && job->is_awaited)
+        hgd_worker_client_lose_work(client, hipErrorLaunchTimeOut);
+    _exit(EXIT_FAILURE);
+}
+
 static hipError_t send_usage(const Hgd__WorkerRequest *request)
 {
+    if (request->max_hold_ms > 0)
+        end_if_stuck(request->max_hold_ms);
     Hgd__WorkerResponse response = HGD__WORKER_RESPONSE__INIT;
     response.id = request->id;
     hgd_pass_ns = hgd_now_ns();

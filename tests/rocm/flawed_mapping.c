@@ -67,6 +67,14 @@ hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned flags)
     return err;
 }
 
+hipError_t hipHostUnregister(void *hostPtr)
+{
+    if (atomic_exchange(&traps->hangs_unpinning, false))
+        for (;;)
+            pause();
+    return SOUND(hipHostUnregister)(hostPtr);
+}
+
 /* The last mappings that are late. */
 static struct {
     _Atomic uint64_t address, n_bytes, until_ns;

@@ -349,7 +349,27 @@ START_TEST(busy_programs_get_workers_of_their_own)
 }
 END_TEST
 
-RIG_UNIT_MAIN(busy_programs_get_workers_of_their_own,
+START_TEST(a_call_that_never_returns_does_not_hold_the_device_for_good)
+{
+    struct rig *rig = start("[daemon]\nworker-timeout = 0.25\n");
+    traps->pins_in_place = true;
+    struct rig_client other = rig_client_start(NULL);
+    void *pinned, *memory;
+    ck_hip(hipMalloc(&memory, sizeof(unsigned)));
+    ck_hip(hipHostMalloc(&pinned, 4 * SLAB_BYTES, 0));
+    ck_hip(call(other, do_work, 1));
+    traps->hangs_unpinning = true;
+    ck_hip(hipHostFree(pinned));
+    ck_eventually(!traps->hangs_unpinning);
+    ck_hip(call(other, do_work, 2));
+    check_keeps_a_store(memory);
+    ck_assert_uint_eq(rig_usage("worker_losses"), 1);
+    finish(rig, other);
+}
+END_TEST
+
+RIG_UNIT_MAIN(a_call_that_never_returns_does_not_hold_the_device_for_good,
+              busy_programs_get_workers_of_their_own,
               new_memory_is_given_out_only_once_its_mapping_works,
               work_waits_for_a_mapping_of_memory_that_holds_data,
               a_mapping_that_hangs_means_plain_memory_and_is_tried_once,

@@ -13,7 +13,8 @@ struct hgd_exclusive_jobs {
     TAILQ_HEAD(, hgd_async_job) jobs;
     size_t n_awaited;
     uint64_t n_garbage_bytes; /* What the others would free. */
-    bool is_running;
+    const struct hgd_async_job *running;
+    uint64_t started_ns; /* Of that one. */
     uint64_t since_ns, hold_ns;
 };
 

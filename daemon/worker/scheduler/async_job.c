@@ -50,7 +50,7 @@ static void on_done(struct hgd_work *work)
         ending_free = job->number;
     }
     if (device) {
-        device->exclusive.is_running = false;
+        device->exclusive.running = NULL;
         device->exclusive.n_awaited -= job->is_awaited;
         device->exclusive.n_garbage_bytes -= job->n_garbage_bytes;
         if (device->exclusive.n_awaited == 0)
@@ -160,14 +160,15 @@ static void poll_exclusive(struct hgd_device *device)
 {
     struct hgd_exclusive_jobs *exclusive = &device->exclusive;
     struct hgd_async_job *job = TAILQ_FIRST(&exclusive->jobs);
-    if (!job || exclusive->is_running)
+    if (!job || exclusive->running)
         return;
 
     uint64_t waited_ns = hgd_pass_ns - exclusive->since_ns;
     if (device->n_busy_hw_queues == 0) {
         TAILQ_REMOVE(&exclusive->jobs, job, link);
         n_waiting--;
-        exclusive->is_running = true;
+        exclusive->running = job;
+        exclusive->started_ns = hgd_pass_ns;
         hgd_admission_hold(device, true);
         hgd_async_job_start(job);
     } else if (device->is_held && waited_ns >= exclusive->hold_ns) {
@@ -186,6 +187,16 @@ void hgd_async_jobs_poll(void)
 {
     for (size_t i = 0; n_waiting > 0 && i < hgd_n_devices; i++)
         poll_exclusive(&hgd_devices[i]);
+}
+
+const struct hgd_async_job *hgd_async_job_find_stuck(uint64_t limit_ns)
+{
+    for (size_t i = 0; i < hgd_n_devices; i++) {
+        const struct hgd_exclusive_jobs *exclusive = &hgd_devices[i].exclusive;
+        if (exclusive->running && hgd_now_ns() - exclusive->started_ns > limit_ns)
+            return exclusive->running;
+    }
+    return NULL;
 }
 
 bool hgd_async_jobs_are_waiting(void)

@@ -45,4 +45,6 @@ bool hgd_async_job_retry_with_room(struct hgd_async_job *job, const struct hgd_d
                                    hipError_t err);
 
 void hgd_async_jobs_poll(void);
+/* An exclusive job that has run for longer, or NULL. */
+const struct hgd_async_job *hgd_async_job_find_stuck(uint64_t limit_ns);
 bool hgd_async_jobs_are_waiting(void);
