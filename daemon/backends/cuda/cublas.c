@@ -133,6 +133,9 @@ static hipError_t call(void *handle, hipStream_t stream, bool has_workspace,
 {
     if (!handle)
         return hipErrorSharedObjectInitFailed;
+    /* With none, cuBLAS 13 launches kernels for ever if the triangle has over 64 rows. */
+    if (!has_workspace && op->routine == HGD_BLAS_TRSM && op->flags & HGD_BLAS_ARRAYS)
+        return hipErrorNotSupported;
     int mode = op->flags & HGD_BLAS_DEVICE_SCALARS ? HGD_CUBLAS_POINTER_MODE_DEVICE
                                                    : HGD_CUBLAS_POINTER_MODE_HOST;
     int status = cublas.cublasSetStream_v2(handle, stream);

@@ -232,10 +232,18 @@ START_TEST(a_factor_of_zero_reads_nothing)
 }
 END_TEST
 
-/* Makes B the product of the triangle and C, so that the solve gives C again. */
-static void check_solve(hipDataType type, unsigned way)
+static hipStream_t begin_capture(void)
 {
-    const int m = 37, n = 21;
+    hipStream_t stream;
+    ck_hip(hipStreamCreate(&stream));
+    ck_blas(hipblasSetStream(handle, stream), SUCCESS);
+    ck_hip(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    return stream;
+}
+
+/* Makes B the product of the triangle and C, so that the solve gives C again. */
+static void check_solve(hipDataType type, unsigned way, int m, int n, bool is_captured)
+{
     bool is_right = way & 1, is_upper = way & 2, transposes = way & 4, is_unit = way & 8;
     int order = is_right ? n : m;
     struct batch a = new_batch(type, order, order), x = new_batch(type, m, n);
@@ -247,7 +255,7 @@ static void check_solve(hipDataType type, unsigned way)
     for (long i = 0; i < (long)COUNT * order * order; i++) {
         long row = i % order, column = i / order % order, index = i / order / order;
         double *given = at(&a, index, false, row, column);
-        *given = row == column ? 2 : *given / 16;
+        *given = row == column ? 2 : *given / (4 * order);
         if (row == column || (row < column) == is_upper)
             *at(&triangle, index, transposes, row, column) = row == column && is_unit ? 1 : *given;
     }
@@ -256,6 +264,7 @@ static void check_solve(hipDataType type, unsigned way)
     expect(&p, COUNT, 0.5, 0);
     upload(&a);
     upload(&p.c);
+    hipStream_t stream = is_captured ? begin_capture() : NULL;
 
 #define SOLVE                                                                                      \
     handle, is_right ? HIPBLAS_SIDE_RIGHT : HIPBLAS_SIDE_LEFT,                                     \
@@ -267,6 +276,13 @@ static void check_solve(hipDataType type, unsigned way)
                               : hipblasDtrsmStridedBatched(SOLVE, &(double){ 2 }, PLAIN(a),
                                                            a.stride, PLAIN(x), x.stride, COUNT),
             SUCCESS);
+    if (is_captured) {
+        hipGraph_t graph;
+        hipGraphExec_t exec;
+        ck_hip(hipStreamEndCapture(stream, &graph));
+        ck_hip(hipGraphInstantiate(&exec, graph, NULL, NULL, 0));
+        ck_hip(hipGraphLaunch(exec, stream));
+    }
     check_batch(&x, 1e-4);
     free_product(&p);
     free(a.values);
@@ -276,17 +292,24 @@ START_TEST(triangular_solves_undo_their_products)
 {
     begin();
     for (unsigned way = 0; way < 32; way++)
-        check_solve(way & 16 ? HIP_R_64F : HIP_R_32F, way);
+        check_solve(way & 16 ? HIP_R_64F : HIP_R_32F, way, 37, 21, false);
+}
+END_TEST
+
+/* A library solves these in blocks, for which it needs a workspace. */
+START_TEST(large_triangular_solves_run_on_streams_and_in_graphs)
+{
+    static const int sizes[][2] = { { 64, 64 }, { 417, 79 }, { 32, 128 }, { 80, 80 }, { 9, 300 } };
+    begin();
+    for (size_t i = 0; i < 4 * HGD_COUNT(sizes); i++)
+        check_solve(i & 1 ? HIP_R_64F : HIP_R_32F, 3, sizes[i / 4][0], sizes[i / 4][1], i & 2);
 }
 END_TEST
 
 static hipGraph_t capture(const struct product *p, const void *alpha, const void *beta)
 {
-    hipStream_t stream;
+    hipStream_t stream = begin_capture();
     hipGraph_t graph;
-    ck_hip(hipStreamCreate(&stream));
-    ck_blas(hipblasSetStream(handle, stream), SUCCESS);
-    ck_hip(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     multiply(p, 1, alpha, beta);
     ck_hip(hipStreamEndCapture(stream, &graph));
     return graph;
@@ -399,6 +422,7 @@ START_TEST(bad_calls_are_refused_and_change_nothing)
 END_TEST
 
 RIG_MAIN(products_are_right_in_every_type_and_form, a_factor_of_zero_reads_nothing,
-         triangular_solves_undo_their_products, a_captured_product_is_replayed_and_updated,
-         a_saved_product_runs_from_its_file, a_remote_client_multiplies,
-         bad_calls_are_refused_and_change_nothing)
+         triangular_solves_undo_their_products,
+         large_triangular_solves_run_on_streams_and_in_graphs,
+         a_captured_product_is_replayed_and_updated, a_saved_product_runs_from_its_file,
+         a_remote_client_multiplies, bad_calls_are_refused_and_change_nothing)
