@@ -30,5 +30,5 @@ struct hgd_heap_arena {
 struct hgd_heap_block {
     struct hgd_heap_arena *arena;
     uint64_t n_units : 63;
-    uint64_t is_wanted : 1; /* It counts in `n_wanted`. */
+    uint64_t is_beyond : 1; /* The small blocks, and so not counted in `n_wanted`. */
 };

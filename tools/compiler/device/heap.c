@@ -170,9 +170,9 @@ static void *allocate(struct hgd_heap_arena *arena, uint64_t n_units)
     }
     add(&arena->n_taken, n_units);
     /* A large block beyond the window must not widen it, or small ones would spread after it. */
-    bool is_wanted =
-        n_units <= MAX_SMALL_UNITS || start < window_for(arena, load(&arena->n_wanted));
-    if (!is_wanted)
+    bool is_beyond =
+        n_units > MAX_SMALL_UNITS && start >= window_for(arena, load(&arena->n_wanted));
+    if (is_beyond)
         stop_wanting(arena, n_units);
     /* Pairs with the fence of the thread that last freed these units. */
     __hipgraph_order(__ATOMIC_ACQUIRE, __HIPGRAPH_DEVICE);
@@ -180,7 +180,7 @@ static void *allocate(struct hgd_heap_arena *arena, uint64_t n_units)
         (void *)((char *)units_of(arena) + start * HGD_HEAP_UNIT_BYTES);
     block->arena = arena;
     block->n_units = n_units;
-    block->is_wanted = is_wanted;
+    block->is_beyond = is_beyond;
     return (void *)(block + 1);
 }
 
@@ -203,13 +203,13 @@ __attribute__((noinline)) void __ockl_dm_dealloc(uint64_t address)
     volatile struct hgd_heap_block *block = (struct hgd_heap_block *)address - 1;
     struct hgd_heap_arena *arena = block->arena;
     uint64_t n_units = block->n_units;
-    bool is_wanted = block->is_wanted;
+    bool is_beyond = block->is_beyond;
     /* Freeing it again then faults, and does not give one block to two owners. */
     block->arena = NULL;
     uint64_t start = ((uintptr_t)block - (uintptr_t)units_of(arena)) / HGD_HEAP_UNIT_BYTES;
     __hipgraph_order(__ATOMIC_RELEASE, __HIPGRAPH_DEVICE);
     add(&arena->n_taken, -n_units);
     release(arena, start, start + n_units);
-    if (is_wanted)
+    if (!is_beyond)
         stop_wanting(arena, n_units);
 }
