@@ -47,6 +47,7 @@ void hgd_gateway_process_run_if_child(int argc, char **argv)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     hgd_job_signals_ignore();
     signal(SIGPIPE, SIG_IGN);
+    hgd_fd_table_presize();
     _exit(hgd_gateway_main(GATEWAY_SOCKET));
 }
 
