@@ -95,7 +95,7 @@ static void end_if_stuck(uint64_t limit_ms)
     struct hgd_worker_client *client = hgd_worker_client_find(hgd_lane_client(job->lane));
     hgd_log("a driver's call holds device %u and does not return, which ends its worker",
             job->exclusive_device->ordinal);
-    if (client && job->is_awaited)
+    if (client && job->has_waiter)
         hgd_worker_client_lose_work(client, hipErrorLaunchTimeOut);
     _exit(EXIT_FAILURE);
 }

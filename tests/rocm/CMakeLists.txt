@@ -33,6 +33,7 @@ foreach(name traps room)
   hgd_add_test(rocm-${name} rocm "${CMAKE_CURRENT_SOURCE_DIR}/stacked" "${PROJECT_BINARY_DIR}"
     placed --rig $<TARGET_FILE:rocm-${name}>)
 endforeach()
+hgd_test_kernels(rocm-room "${CMAKE_CURRENT_SOURCE_DIR}/room.hip")
 
 foreach(memory placed plain)
   foreach(name device stream launch execution memory copy capture graph graph_memory graph_update

@@ -73,8 +73,16 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *pGraphExec, hipGraph_t g
     return check_room() ?: SOUND(hipGraphInstantiateWithFlags)(pGraphExec, graph, flags);
 }
 
+void hang_if_told(void)
+{
+    if (atomic_exchange(&traps->hangs, false))
+        for (;;)
+            pause();
+}
+
 hipError_t hipDeviceSetLimit(enum hipLimit_t limit, size_t value)
 {
+    hang_if_told();
     return check_room() ?: SOUND(hipDeviceSetLimit)(limit, value);
 }
 

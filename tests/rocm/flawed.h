@@ -11,6 +11,7 @@
 bool has_flaw(const char *name);
 /* hipErrorOutOfMemory if less is free than traps->n_needed_bytes. */
 hipError_t check_room(void);
+void hang_if_told(void);
 hipError_t amd_module_load(hipModule_t *out, const void *image);
 hipError_t mapping_set_access(void *ptr, size_t size, int ordinal);
 /* NULL unless it is one of the kernels of flawed_hostcall.c. */

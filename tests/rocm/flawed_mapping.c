@@ -69,9 +69,7 @@ hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned flags)
 
 hipError_t hipHostUnregister(void *hostPtr)
 {
-    if (atomic_exchange(&traps->hangs_unpinning, false))
-        for (;;)
-            pause();
+    hang_if_told();
     return SOUND(hipHostUnregister)(hostPtr);
 }
 

@@ -10,6 +10,8 @@
 #define BALLAST_WORDS (200 * HGD_MIB)
 #define NEEDED_BYTES (560 * HGD_MIB)
 
+extern const char room_double[];
+
 static struct rig_client idle;
 static unsigned *ballast, *counter;
 
@@ -204,6 +206,30 @@ START_TEST(without_swap_a_program_that_moves_waits_for_room_for_its_code)
 }
 END_TEST
 
+static int64_t double_counter(int64_t unused)
+{
+    (void)unused;
+    const dim3 one = { 1, 1, 1 };
+    return hipLaunchKernel(room_double, one, one, (void *[]){ (void *)&counter }, 0, NULL);
+}
+
+START_TEST(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves)
+{
+    struct rig *rig = start(false);
+    ck_hip(launch_plainly());
+    ck_assert_int_eq(double_counter(0), hipSuccess);
+    check_counter(2);
+    crowd_out(NEEDED_BYTES);
+    kill_worker();
+    ck_eventually(traps->n_refusals >= 3);
+    ck_assert_int_eq(rig_client_call(idle, double_counter, 0), hipErrorOutOfMemory);
+    free_room_after_refusals();
+    ck_assert_int_eq(double_counter(0), hipSuccess);
+    check_counter(4);
+    finish(rig);
+}
+END_TEST
+
 /* Returns what the driver takes for it. */
 static uint64_t raise_stack(void)
 {
@@ -256,7 +282,61 @@ START_TEST(without_swap_a_program_that_moves_waits_for_room_for_its_stack)
 }
 END_TEST
 
-RIG_UNIT_MAIN(a_launch_that_gets_no_room_costs_no_data, a_stream_that_gets_no_room_costs_no_data,
+static int64_t raise_stack_and_fill(int64_t unused)
+{
+    (void)unused;
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    (void)raise_stack();
+    return hipMalloc((void **)&ballast, NEEDED_BYTES);
+}
+
+static int64_t check_counter_there(int64_t expected)
+{
+    check_counter((unsigned)expected);
+    return 0;
+}
+
+START_TEST(two_that_lack_room_for_their_stacks_make_way_for_each_other)
+{
+    setenv("FLAW", "amd", true);
+    struct rig *rig = start(true);
+    size_t n_free, n_total;
+    ck_hip(hipMemGetInfo(&n_free, &n_total));
+    ck_assert_int_eq(raise_stack_and_fill(0), hipSuccess);
+    ck_assert_int_eq(rig_client_call(idle, raise_stack_and_fill, 0), hipSuccess);
+    traps->n_hidden_bytes = n_free - 2 * NEEDED_BYTES - 100 * HGD_MIB;
+    traps->n_needed_bytes = 300 * HGD_MIB;
+    pid_t workers[] = { (pid_t)rig_client_number(getpid(), "worker"),
+                        (pid_t)rig_client_number(idle.pid, "worker") };
+    for (size_t i = 0; i < HGD_COUNT(workers); i++)
+        kill(workers[i], SIGKILL);
+    ck_eventually(traps->n_refusals >= 2);
+    check_counter(2);
+    rig_client_call(idle, check_counter_there, 2);
+    finish(rig);
+}
+END_TEST
+
+START_TEST(a_stack_that_the_driver_hangs_over_gives_a_timeout_and_costs_no_data)
+{
+    setenv("FLAW", "amd", true);
+    traps_share();
+    struct rig *rig = RIG_START_WITH("[daemon]\nworker-timeout = 0.25\n");
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    (void)raise_stack();
+    traps->hangs = true;
+    kill_worker();
+    ck_hip_eq(hipMemsetD32(counter, 3, 1) ?: hipDeviceSynchronize(), hipErrorLaunchTimeOut);
+    ck_hip(hipgraph_clear_error());
+    check_counter(2);
+    rig_stop(rig);
+}
+END_TEST
+
+RIG_UNIT_MAIN(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves,
+              two_that_lack_room_for_their_stacks_make_way_for_each_other,
+              a_stack_that_the_driver_hangs_over_gives_a_timeout_and_costs_no_data,
+              a_launch_that_gets_no_room_costs_no_data, a_stream_that_gets_no_room_costs_no_data,
               a_neighbour_goes_out_for_the_stack_of_one_that_comes_back,
               a_neighbour_goes_out_for_code, a_neighbour_goes_out_for_a_launch,
               a_neighbour_goes_out_for_a_graph, a_neighbour_goes_out_for_code_in_the_next_worker,

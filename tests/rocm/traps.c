@@ -358,9 +358,9 @@ START_TEST(a_call_that_never_returns_does_not_hold_the_device_for_good)
     ck_hip(hipMalloc(&memory, sizeof(unsigned)));
     ck_hip(hipHostMalloc(&pinned, 4 * SLAB_BYTES, 0));
     ck_hip(call(other, do_work, 1));
-    traps->hangs_unpinning = true;
+    traps->hangs = true;
     ck_hip(hipHostFree(pinned));
-    ck_eventually(!traps->hangs_unpinning);
+    ck_eventually(!traps->hangs);
     ck_hip(call(other, do_work, 2));
     check_keeps_a_store(memory);
     ck_assert_uint_eq(rig_usage("worker_losses"), 1);

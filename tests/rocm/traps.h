@@ -25,8 +25,8 @@ struct traps {
     _Atomic uint64_t n_hidden_bytes; /* Of device memory, as if another process had them. */
     /* Loading code, building a graph and launching fail unless so much is free. */
     _Atomic uint64_t n_needed_bytes;
-    atomic_bool hangs_unpinning; /* The next time. */
-    atomic_bool lacks_streams;   /* There is no room for a new one. */
+    atomic_bool hangs;         /* The next unpinning, or raising of the stack, never returns. */
+    atomic_bool lacks_streams; /* There is no room for a new one. */
 
     /* The runtime counts these. */
     atomic_uint n_processes; /* That have started it. */

@@ -209,6 +209,13 @@ static bool goes_on(const struct hgd_client *client)
     return client->socket >= 0 && !client->worker->is_lost;
 }
 
+/* It then counts as having work, and so asks to come back. */
+static void retry_with_room(struct hgd_client *client)
+{
+    client->migration.ring_position = UINT64_MAX;
+    client->migration.unplaced_ms = 0;
+}
+
 static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *response,
                         struct hgd_fds *fds)
 {
@@ -221,7 +228,7 @@ static void on_released(struct hgd_client *client, const Hgd__WorkerResponse *re
     /* The last supervisor may have had it released. */
     bool stays = response->error && response->error != hipErrorInvalidContext;
     migration->n_refusals = stays ? migration->n_refusals + 1 : 0;
-    if (migration->unplaced_ms) { /* It never arrived. */
+    if (migration->unplaced_ms && parked != retry_with_room) { /* It never arrived. */
         hgd_client_set_worker(client, NULL);
         set_phase(client, HGD_MIGRATION_UNPLACED);
         attach(client);
@@ -272,8 +279,9 @@ static void on_step(struct hgd_client *client, const Hgd__WorkerResponse *respon
             hgd_migration_retry();
     } else if (client->migration.phase == HGD_MIGRATION_STACKS &&
                response->error == hipErrorOutOfMemory) {
-        client->migration.cursor--; /* The worker has waited for room, and will again. */
-        advance(client);
+        /* The worker has waited for room, which may be in use by another that waits too. */
+        client->migration.parked = retry_with_room;
+        release(client);
     } else if (response->error) {
         if (client->worker->lacks_room || note_failure(client))
             release(client);

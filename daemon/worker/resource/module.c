@@ -315,6 +315,20 @@ static struct hgd_module_binding *binding_new(struct hgd_worker_client *client, 
     return client->modules[handle] = binding;
 }
 
+/* Code that came with the client leaves the cache if another client is refused room for it. */
+static struct hgd_code *find_code(const struct hgd_worker_client *client, struct hgd_device *device,
+                                  const uint8_t *hash)
+{
+    struct hgd_code *code = hgd_code_cache_find(device, hash);
+    for (size_t i = 0; !code && i < client->n_brought_code; i++) {
+        const struct hgd_code *brought = client->brought_code[i];
+        if (brought->device == device && memcmp(brought->hash, hash, HGD_HASH_BYTES) == 0)
+            code = hgd_code_cache_find_or_add_file(device, hash, brought->fd,
+                                                   hgd_worker_client_lane(client, HGD_LANE_CODE));
+    }
+    return code;
+}
+
 /* Binds a free handle to the code that the worker has, or else to what the client has sent, which
  * may be nothing. */
 static hipError_t bind_handle(struct hgd_worker_client *client, uint32_t handle,
@@ -322,7 +336,7 @@ static hipError_t bind_handle(struct hgd_worker_client *client, uint32_t handle,
                               struct hgd_sent_code *sent, const char **reason)
 {
     *reason = NO_MEMORY;
-    struct hgd_code *code = hgd_code_cache_find(device, hash);
+    struct hgd_code *code = find_code(client, device, hash);
     if (!code && sent->n_bytes == 0)
         return hipErrorNotFound;
     if (!code && (sent->bytes || sent->fd >= 0)) {

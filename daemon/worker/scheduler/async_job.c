@@ -93,6 +93,7 @@ void hgd_async_job_start_exclusive(struct hgd_async_job *job, struct hgd_device 
     struct hgd_exclusive_jobs *exclusive = &device->exclusive;
     job->n_garbage_bytes = HGD_MAX(job->n_garbage_bytes, LEAST_GARBAGE_BYTES);
     exclusive->n_garbage_bytes += job->n_garbage_bytes;
+    job->has_waiter = is_awaited;
     is_awaited = is_awaited || exclusive->n_garbage_bytes > MAX_GARBAGE_BYTES;
     if (TAILQ_EMPTY(&exclusive->jobs) || (is_awaited && exclusive->n_awaited == 0)) {
         exclusive->since_ns = hgd_pass_ns;
@@ -116,6 +117,7 @@ void hgd_async_job_start_load(struct hgd_async_job *job, struct hgd_device *devi
 void hgd_async_job_set_awaited(struct hgd_async_job *job, bool is_awaited)
 {
     struct hgd_device *device = job->exclusive_device;
+    job->has_waiter = is_awaited;
     if (!device || job->is_awaited == is_awaited)
         return;
     struct hgd_exclusive_jobs *exclusive = &device->exclusive;

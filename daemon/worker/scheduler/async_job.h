@@ -18,7 +18,8 @@ struct hgd_async_job {
     struct hgd_device *exclusive_device;
     struct hgd_device *last_exclusive_device; /* Of the run that has just ended. */
     struct hgd_room_need need;
-    bool is_awaited;
+    bool has_waiter;
+    bool is_awaited; /* The same, or much garbage has gathered. */
     uint64_t number; /* In order of starting. */
     TAILQ_ENTRY(hgd_async_job) link;
 };
