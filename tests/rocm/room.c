@@ -215,14 +215,22 @@ static int64_t double_counter(int64_t unused)
 
 START_TEST(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves)
 {
-    struct rig *rig = start(false);
+    traps_share();
+    struct rig *rig =
+        RIG_START_WITH("[daemon]\nspare-worker = no\nswap = 0\n[tenant *]\npool = per-tenant\n");
+    struct rig_client newcomer = rig_client_start(NULL);
+    idle = rig_client_start(NULL);
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter) ?: hipMemsetD32(counter, 0, 1));
     ck_hip(launch_plainly());
     ck_assert_int_eq(double_counter(0), hipSuccess);
     check_counter(2);
     crowd_out(NEEDED_BYTES);
     kill_worker();
     ck_eventually(traps->n_refusals >= 3);
-    ck_assert_int_eq(rig_client_call(idle, double_counter, 0), hipErrorOutOfMemory);
+    ck_assert_int_eq(rig_client_call(newcomer, double_counter, 0), hipErrorOutOfMemory);
+    ck_assert_int_eq(rig_client_number(newcomer.pid, "worker"),
+                     rig_client_number(getpid(), "worker"));
+    rig_client_stop(newcomer);
     free_room_after_refusals();
     ck_assert_int_eq(double_counter(0), hipSuccess);
     check_counter(4);

@@ -292,9 +292,25 @@ START_TEST(a_raised_stack_is_there_and_costs_no_more_than_is_said)
 }
 END_TEST
 
+/* A GPU's clock is known as well as the shortest time from recording a timestamp to taking it. */
+static uint64_t calibrate_clock(void)
+{
+    uint64_t error_ns = UINT64_MAX;
+    for (int round = 0; round < 10; round++) {
+        struct hgd_timestamp *timestamp;
+        uint64_t start_ns = hgd_now_ns();
+        ck_ok(backend->timestamp(queues[0], &timestamp));
+        finish(queues[0]);
+        (void)backend->timestamp_take(queues[0], timestamp);
+        error_ns = HGD_MIN(error_ns, hgd_now_ns() - start_ns);
+    }
+    return error_ns;
+}
+
 START_TEST(timestamps_are_on_the_monotonic_clock)
 {
     start();
+    uint64_t error_ns = calibrate_clock() + 50 * HGD_NS_PER_US;
     for (int round = 0; round < 10; round++) {
         struct hgd_timestamp *first, *second;
         uint64_t recorded_ns = hgd_now_ns();
@@ -311,8 +327,8 @@ START_TEST(timestamps_are_on_the_monotonic_clock)
         uint64_t second_ns = backend->timestamp_take(queues[0], second);
         ck_assert_uint_ge(first_ns, recorded_ns);
         ck_assert_uint_le(second_ns, hgd_now_ns());
-        ck_assert_uint_le(first_ns, held_ns + 50 * HGD_NS_PER_US);
-        ck_assert_uint_ge(second_ns, released_ns - 50 * HGD_NS_PER_US);
+        ck_assert_uint_le(first_ns, held_ns + error_ns);
+        ck_assert_uint_ge(second_ns, released_ns - error_ns);
     }
     stop();
 }

@@ -87,15 +87,15 @@ static hipError_t check_chunk(ssize_t n_moved)
  * each has some data already. If the kernel has none, the file keeps small pages. */
 static void ask_for_huge_pages(int file, uint64_t n_bytes)
 {
-    for (uint64_t offset = 0; offset < n_bytes; offset += HUGE_PAGE_BYTES)
-        if (pwrite(file, "", 1, (off_t)offset) != 1)
-            return;
     uint64_t n_reserved = n_bytes + HUGE_PAGE_BYTES;
     void *reserved = mmap(NULL, n_reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (reserved == MAP_FAILED)
         return;
     void *place = hgd_pointer(hgd_align_up(hgd_address(reserved), HUGE_PAGE_BYTES));
-    if (mmap(place, n_bytes, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED)
+    bool is_ready = mmap(place, n_bytes, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
+    for (uint64_t offset = 0; offset < n_bytes && is_ready; offset += HUGE_PAGE_BYTES)
+        is_ready = pwrite(file, "", 1, (off_t)offset) == 1;
+    if (is_ready)
         (void)madvise(place, n_bytes, MADV_COLLAPSE);
     munmap(reserved, n_reserved);
 }
