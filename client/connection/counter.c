@@ -71,6 +71,12 @@ hipError_t hgd_counter_wait(const _Atomic uint64_t *counter, uint64_t value)
     return hgd_session_refresh();
 }
 
+hipError_t hgd_counter_wait_for_own_work(const _Atomic uint64_t *counter, uint64_t value)
+{
+    block(&hgd_session->futex, &(struct goal){ .counter = counter, .value = value });
+    return hgd_session_error() ?: hgd_session_fault();
+}
+
 void hgd_counter_wait_mailbox(struct hgd_mailbox *mailbox, uint64_t number, hipError_t fault)
 {
     struct goal goal = { &mailbox->n_posted, number, false, fault, n_interruptions + 1 };

@@ -30,7 +30,7 @@ struct hgd_allocation {
 
     /* The rest starts as zero, and is not the owner's. */
     uint32_t id;
-    bool syncs_operations;
+    bool syncs_operations, is_exported;
     struct hgd_advice *advice; /* One for each page, once any is given. */
 };
 

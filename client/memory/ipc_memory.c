@@ -8,6 +8,7 @@
 #include "client/memory/suballocator.h"
 #include "client/stream/deferred.h"
 #include "client/stream/stream.h"
+#include "client/stream/wait.h"
 #include "common/util.h"
 
 #include <stdlib.h>
@@ -38,15 +39,18 @@ static LIST_HEAD(, import) imports;
 
 hipError_t hgd_ipc_memory_export(const void *pointer, void *out)
 {
-    const struct hgd_buffer *buffer = hgd_buffer_of(hgd_allocation_find(pointer));
+    struct hgd_buffer *buffer = hgd_buffer_of(hgd_allocation_find(pointer));
     if (!out || !buffer || hgd_allocation_is_host(&buffer->allocation))
         return hipErrorInvalidValue;
 
     struct ipc_handle contents = { .range = buffer->allocation.range };
     hipError_t err = hgd_region_share(hgd_block_region(&buffer->block), &contents.key);
-    if (!err)
-        memcpy(memset(out, 0, HGD_IPC_HANDLE_BYTES), &contents, sizeof contents);
-    return err;
+    if (err)
+        return err;
+    memcpy(memset(out, 0, HGD_IPC_HANDLE_BYTES), &contents, sizeof contents);
+    /* Another process's work does not follow this one's posted writes. */
+    buffer->allocation.is_exported = true;
+    return hgd_point_wait(hgd_stream_leader_point());
 }
 
 static hipError_t slab_ref(const struct ipc_handle *contents, struct foreign_slab **out)

@@ -7,6 +7,7 @@
 #include "client/remote/relay_loader.h"
 #include "client/stream/deferred.h"
 #include "client/stream/stream.h"
+#include "client/stream/submit.h"
 #include "common/util.h"
 
 #include <stdlib.h>
@@ -37,6 +38,9 @@ static void destroy(void *arg)
 
 static hipError_t free_buffer(struct hgd_allocation *allocation, struct hgd_stream *stream)
 {
+    hipError_t err = stream ? hgd_stream_follow_leader(stream) : hipSuccess;
+    if (err)
+        return err;
     hgd_allocation_remove(allocation);
     if (stream)
         hgd_deferred_add(hgd_stream_point(stream), destroy, allocation);

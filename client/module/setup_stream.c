@@ -21,8 +21,9 @@ static hipError_t enqueue(struct hgd_gpu *gpu, struct hgd_op *op)
 
 static hipError_t finish(void)
 {
-    return stream ? hgd_counter_wait_locked(&hgd_session->streams[stream->slot], stream->n_sent)
-                  : hipSuccess;
+    return stream
+               ? hgd_counter_wait_for_own_work(&hgd_session->streams[stream->slot], stream->n_sent)
+               : hipSuccess;
 }
 
 hipError_t hgd_setup_run(struct hgd_gpu *gpu, struct hgd_op *op)

@@ -18,6 +18,7 @@ static LIST_HEAD(, hgd_stream) ahead_of_null[HGD_MAX_DEVICES];
 /* It never moves, so that a signal handler can read it. */
 static struct hgd_stream *slots[HGD_MAX_STREAMS];
 static size_t n_slots;
+static struct hgd_stream *leader;
 
 uint32_t hgd_stream_n_slots(void)
 {
@@ -73,6 +74,18 @@ hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out)
     if (!err)
         (*out)->is_private = true;
     return err;
+}
+
+hipError_t hgd_stream_new_leader(struct hgd_gpu *gpu, struct hgd_stream **out)
+{
+    hipError_t err = hgd_stream_new_private(gpu, &leader);
+    *out = leader;
+    return err;
+}
+
+struct hgd_point hgd_stream_leader_point(void)
+{
+    return leader ? hgd_stream_point(leader) : (struct hgd_point){ 0 };
 }
 
 void hgd_stream_destroy(struct hgd_stream *stream)

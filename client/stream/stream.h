@@ -31,8 +31,9 @@ struct hgd_stream {
     /* Only this folder changes the rest. */
     uint32_t slot;
     uint64_t n_sent;
-    uint64_t null_sequence_awaited; /* How much of the null stream this one has waited for. */
-    uint64_t host_steps_end;        /* The sequence by which its host steps have run, or 0. */
+    uint64_t null_sequence_awaited;   /* How much of the null stream this one has waited for. */
+    uint64_t leader_sequence_awaited; /* The same of the leader. */
+    uint64_t host_steps_end;          /* The sequence by which its host steps have run, or 0. */
     SLIST_ENTRY(hgd_stream) host_steps_link;
     struct hgd_deferred_queue *deferred;
     uint64_t backlog, checkpoint;
@@ -54,6 +55,12 @@ hipError_t hgd_stream_get_null(struct hgd_gpu *gpu, struct hgd_stream **out);
 
 /* A non-blocking stream for the library's own work, which device-wide waits leave out. */
 hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out);
+
+/* The leader: one private stream, whose work all that is sent later follows. Device-wide waits
+ * cover it. */
+hipError_t hgd_stream_new_leader(struct hgd_gpu *gpu, struct hgd_stream **out);
+/* The end of what it has been sent. */
+struct hgd_point hgd_stream_leader_point(void);
 
 uint32_t hgd_stream_n_slots(void);
 struct hgd_stream *hgd_stream_from_slot(uint32_t slot);

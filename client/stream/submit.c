@@ -80,6 +80,18 @@ static hipError_t follow_blocking_streams(struct hgd_stream *null)
     return hipSuccess;
 }
 
+hipError_t hgd_stream_follow_leader(struct hgd_stream *stream)
+{
+    struct hgd_point point = hgd_stream_leader_point();
+    if (stream->leader_sequence_awaited == point.sequence || stream->slot == point.slot ||
+        hgd_point_reached(point))
+        return hipSuccess;
+    hipError_t err = follow(stream, hgd_stream_from_slot(point.slot));
+    if (!err)
+        stream->leader_sequence_awaited = point.sequence;
+    return err;
+}
+
 static hipError_t order_with_null_stream(struct hgd_stream *stream)
 {
     const struct hgd_stream *null = stream->gpu->null_stream;
@@ -95,7 +107,7 @@ hipError_t hgd_op_open_device(const struct hgd_op *op)
 
 hipError_t hgd_stream_send_prepared(struct hgd_stream *stream, const struct hgd_op *op)
 {
-    return order_with_null_stream(stream) ?: submit(stream, op);
+    return hgd_stream_follow_leader(stream) ?: order_with_null_stream(stream) ?: submit(stream, op);
 }
 
 hipError_t hgd_stream_send(struct hgd_stream *stream, const struct hgd_op *op)
@@ -107,7 +119,7 @@ hipError_t hgd_stream_send_launch(struct hgd_stream *stream, uint32_t exec, size
 {
     struct hgd_launch launch = { exec, (uint16_t)stream->slot, (int16_t)stream->priority };
     hipError_t err =
-        order_with_null_stream(stream) ?: hgd_command_send_launch(&launch, stream->cu_mask);
+        hgd_stream_follow_leader(stream) ?: order_with_null_stream(stream) ?: hgd_command_send_launch(&launch, stream->cu_mask);
     if (!err)
         count_command(stream, n_steps + 1);
     return err;

@@ -13,5 +13,7 @@ hipError_t hgd_stream_send(struct hgd_stream *stream, const struct hgd_op *op);
 hipError_t hgd_stream_send_prepared(struct hgd_stream *stream, const struct hgd_op *op);
 /* For a launch of the worker's graph `exec`, which has `n_steps` steps. */
 hipError_t hgd_stream_send_launch(struct hgd_stream *stream, uint32_t exec, size_t n_steps);
+/* Those calls do this too. Afterwards the stream's point lies behind the leader's. */
+hipError_t hgd_stream_follow_leader(struct hgd_stream *stream);
 /* Waits if this call has put a stream too far ahead of the device. */
 hipError_t hgd_stream_throttle(void);

@@ -86,7 +86,9 @@ hipError_t hgd_stream_wait(struct hgd_stream *stream)
 
 hipError_t hgd_gpu_wait(const struct hgd_gpu *gpu)
 {
-    return wait_for_streams(next_on, gpu);
+    struct hgd_point leader = hgd_stream_leader_point();
+    hipError_t err = wait_for_streams(next_on, gpu);
+    return err || hgd_point_reached(leader) ? err : hgd_point_wait(leader);
 }
 
 hipError_t hgd_stream_query(struct hgd_stream *stream)

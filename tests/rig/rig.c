@@ -106,6 +106,18 @@ void rig_command_on(const char *command, pid_t pid)
     ck_assert_msg(output.status == 0, "%s", output.err);
 }
 
+char rig_process_state(pid_t pid)
+{
+    char path[64];
+    char state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "r");
+    ck_assert_ptr_nonnull(file);
+    ck_assert_int_eq(fscanf(file, "%*s %*s %c", &state), 1);
+    fclose(file);
+    return state;
+}
+
 pid_t rig_fork(void (*body)(void))
 {
     pid_t pid = hgd_child_fork(SIGKILL);

@@ -104,6 +104,8 @@ bool rig_has_placed_memory(void);
 /* Runs `body` in a child, which Check's assertions end. rig_join fails unless it returned. */
 pid_t rig_fork(void (*body)(void));
 void rig_join(pid_t child);
+/* Its letter in /proc, such as 'T' for stopped. */
+char rig_process_state(pid_t pid);
 
 /* The path of something in the build folder or bundle, such as "bin/hipgraph". It is never freed.
  */

@@ -186,6 +186,28 @@ START_TEST(a_stream_that_gets_no_room_costs_no_data)
 }
 END_TEST
 
+/* The worker has no stream yet, and can get none. */
+static struct rig *start_without_streams(void)
+{
+    traps_share();
+    struct rig *rig = RIG_START_WITH("[daemon]\nswap = 0\n");
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    traps->lacks_streams = true;
+    return rig;
+}
+
+START_TEST(a_write_that_has_returned_outlives_lost_work)
+{
+    struct rig *rig = start_without_streams();
+    hipError_t err = hipMemcpy(counter, &(unsigned){ 9 }, sizeof *counter, hipMemcpyHostToDevice);
+    ck_hip_eq(err ?: hipDeviceSynchronize(), hipErrorOutOfMemory);
+    traps->lacks_streams = false;
+    ck_hip(hipgraph_clear_error());
+    check_counter(9);
+    rig_stop(rig);
+}
+END_TEST
+
 static void free_room_after_refusals(void)
 {
     ck_eventually(traps->n_refusals >= 3);
@@ -212,6 +234,19 @@ static int64_t double_counter(int64_t unused)
     const dim3 one = { 1, 1, 1 };
     return hipLaunchKernel(room_double, one, one, (void *[]){ (void *)&counter }, 0, NULL);
 }
+
+START_TEST(work_that_is_lost_while_variables_are_set_up_fails_the_launch)
+{
+    struct rig *rig = start_without_streams();
+    ck_assert_int_eq(double_counter(0), hipErrorOutOfMemory);
+    traps->lacks_streams = false;
+    ck_hip(hipgraph_clear_error());
+    ck_hip(hipMemsetD32(counter, 3, 1));
+    ck_assert_int_eq(double_counter(0), hipSuccess);
+    check_counter(6);
+    rig_stop(rig);
+}
+END_TEST
 
 START_TEST(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves)
 {
@@ -341,7 +376,9 @@ START_TEST(a_stack_that_the_driver_hangs_over_gives_a_timeout_and_costs_no_data)
 }
 END_TEST
 
-RIG_UNIT_MAIN(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves,
+RIG_UNIT_MAIN(a_write_that_has_returned_outlives_lost_work,
+              work_that_is_lost_while_variables_are_set_up_fails_the_launch,
+              code_that_a_newcomer_is_refused_still_comes_for_one_that_moves,
               two_that_lack_room_for_their_stacks_make_way_for_each_other,
               a_stack_that_the_driver_hangs_over_gives_a_timeout_and_costs_no_data,
               a_launch_that_gets_no_room_costs_no_data, a_stream_that_gets_no_room_costs_no_data,

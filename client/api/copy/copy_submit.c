@@ -4,6 +4,7 @@
 #include "client/api/enqueue.h"
 #include "client/api/serialize.h"
 #include "client/copy/pageable.h"
+#include "client/copy/posted_write.h"
 #include "client/copy/staged_pinned.h"
 #include "client/graph/capture.h"
 #include "client/graph/graph_memory.h"
@@ -78,6 +79,8 @@ hipError_t hgd_copy_submit_end(struct hgd_copy_submit *submit)
         return hgd_enqueue_op(submit->stream, op);
 
     bool waits = submit->is_sync && sync_call_waits(op);
+    if (hgd_posted_write_try(op))
+        return waits ? hgd_wait_finish() : hipSuccess;
     struct hgd_stream *stream = submit->stream;
     struct hgd_owners owners = hgd_owners_of(op, stream, submit->is_sync || submit->is_peer);
     hipError_t err =

@@ -4,6 +4,7 @@
 #include "client/connection/command.h"
 #include "client/connection/counter.h"
 #include "client/connection/session.h"
+#include "client/copy/posted_write.h"
 #include "client/core/lock.h"
 #include "client/event/event.h"
 #include "client/event/ipc_event.h"
@@ -19,6 +20,7 @@ static hipError_t try_to_clear(hipError_t fault)
     hgd_host_step_cancel_calls(fault);
     if (hgd_api_has_other_callers() || hgd_host_step_is_busy())
         return hipErrorNotReady;
+    hgd_posted_writes_note_loss();
     hgd_streams_skip_pending();
     hgd_events_skip_pending();
     hgd_host_steps_skip_pending();
@@ -30,6 +32,7 @@ static hipError_t try_to_clear(hipError_t fault)
         hgd_session_note_cleared();
         hgd_counter_interrupt_mailbox_waits();
         hgd_device_printf_reset();
+        err = hgd_posted_writes_redo();
     }
     return err;
 }

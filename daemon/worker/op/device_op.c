@@ -12,6 +12,8 @@
 
 /* A smaller copy is over sooner than a turn, and may be a flag that someone acts on at once. */
 #define MIN_REPEATABLE_BYTES HGD_MIB
+/* Its signal would cost as much as the copy. */
+#define MAX_SMALL_WRITE_BYTES (16 * HGD_KIB)
 /* About how many elements of its result a BLAS library gives to one block. */
 #define BLAS_BLOCK_ELEMENTS 4096
 
@@ -156,6 +158,12 @@ static bool is_repeatable(const struct hgd_worker_client *client, struct hgd_op 
            !hgd_op_may_fault(op);
 }
 
+static bool is_small_write(const struct hgd_worker_client *client, const struct hgd_copy_op *copy)
+{
+    const struct hgd_mapping *mapping = hgd_mapping_find(client, copy->dst.address);
+    return mapping && !mapping->host && hgd_copy_volume(copy) <= MAX_SMALL_WRITE_BYTES;
+}
+
 hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_op *op,
                              struct hgd_task **out)
 {
@@ -168,7 +176,12 @@ hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_
     static const struct hgd_task_type blas_type = {
         .submit = submit, .prepare = prepare_blas, .shares_signal = true, .is_launch = true
     };
-    const struct hgd_task_type *type = op->kind == HGD_OP_COPY ? &copy_type : &other_type;
+    static const struct hgd_task_type write_type = { .submit = submit,
+                                                     .shares_signal = true,
+                                                     .is_launch = true };
+    const struct hgd_task_type *type = &other_type;
+    if (op->kind == HGD_OP_COPY)
+        type = is_small_write(client, &op->copy) ? &write_type : &copy_type;
     if (op->kind == HGD_OP_BLAS)
         type = &blas_type;
 

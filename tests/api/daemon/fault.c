@@ -79,18 +79,6 @@ static pid_t my_worker(void)
     return (pid_t)rig_usage("worker");
 }
 
-static char state_of(pid_t pid)
-{
-    char path[64];
-    char state = 0;
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    FILE *file = fopen(path, "r");
-    ck_assert_ptr_nonnull(file);
-    ck_assert_int_eq(fscanf(file, "%*s %*s %c", &state), 1);
-    fclose(file);
-    return state;
-}
-
 START_TEST(idle_client_outlives_one_worker_after_another)
 {
     struct state state = set_up();
@@ -118,7 +106,7 @@ START_TEST(commands_that_a_worker_never_took_run_once_on_the_next)
     hipEvent_t event = new_event(0);
     pid_t worker = my_worker();
     ck_assert_int_eq(kill(worker, SIGSTOP), 0);
-    ck_eventually(state_of(worker) == 'T');
+    ck_eventually(rig_process_state(worker) == 'T');
 
     bool has_run = false;
     ck_hip(hipGraphLaunch(state.exec, state.stream));
@@ -145,7 +133,7 @@ START_TEST(each_launch_is_replayed_as_it_was_sent)
 
     pid_t worker = my_worker();
     ck_assert_int_eq(kill(worker, SIGSTOP), 0);
-    ck_eventually(state_of(worker) == 'T');
+    ck_eventually(rig_process_state(worker) == 'T');
     ck_hip(hipGraphLaunch(state.exec, state.stream));
     ck_hip(hipGraphExecUpdate(state.exec, graph, &node, &result));
     ck_assert_int_eq(kill(worker, SIGKILL), 0);
@@ -287,7 +275,7 @@ START_TEST(clearing_does_not_turn_another_threads_wait_into_success)
     void *result;
     struct wait wait = { state.stream, &waiter };
     ck_assert_int_eq(pthread_create(&thread, NULL, synchronize, &wait), 0);
-    ck_eventually(waiter && state_of(waiter) == 'S');
+    ck_eventually(waiter && rig_process_state(waiter) == 'S');
     lose_worker();
     ck_eventually(hipStreamQuery(state.stream) == hipErrorLaunchFailure);
     ck_hip(hipgraph_clear_error());
@@ -415,7 +403,7 @@ START_TEST(worker_that_stops_answering_is_replaced)
     struct rig *rig = rig_start(RIG_ARGS("--worker-timeout", "2"));
     struct state state = set_up();
     ck_assert_int_eq(kill(my_worker(), SIGSTOP), 0);
-    ck_eventually(state_of(my_worker()) == 'T');
+    ck_eventually(rig_process_state(my_worker()) == 'T');
     expect_intact(&state, 102);
     ck_assert_uint_eq(rig_usage("worker_losses"), 1);
     rig_stop(rig);

@@ -311,8 +311,12 @@ static void crowd(void)
 {
     size_t n_free, n_bytes;
     void *memory;
-    if (!hipMemGetInfo(&n_free, &n_bytes) && !hipMalloc(&memory, n_free + 48 * HGD_MIB))
+    hipError_t err = hipMemGetInfo(&n_free, &n_bytes) ?: hipMalloc(&memory, n_free + 48 * HGD_MIB);
+    if (!err)
         (void)hipMemset(memory, 0xff, 64 * HGD_MIB);
+    /* A GPU has more than is said to be free. */
+    while (!err && rig_number(NULL, 0, "swap_bytes") == 0)
+        err = hipMalloc(&memory, 32 * HGD_MIB);
     pause();
 }
 
