@@ -33,7 +33,8 @@
 #define MAX_NAP_NS HGD_NS_PER_MS
 /* A sleep through most of a graph begins once the commands that come with a launch are in. */
 #define PLAN_AFTER_NS (25 * HGD_NS_PER_US)
-#define MIN_PLANNED_NS (300 * HGD_NS_PER_US)
+/* The launch after a sleep is some 15 to 40 us slower, which shorter graphs would feel. */
+#define MIN_PLANNED_NS (1400 * HGD_NS_PER_US)
 #define MAX_PLANNED_NS (10 * HGD_NS_PER_MS)
 /* A command that has to wake the dispatcher is late, so after one it plans no sleep for this long.
  */
