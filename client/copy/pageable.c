@@ -24,6 +24,8 @@
 #define MAX_PIECE_BYTES HGD_MAX_PIECE_BYTES
 /* With this much staged and not yet uploaded, a further upload first waits for its stream. */
 #define MAX_BACKLOG_BYTES (32 * HGD_MIB)
+/* The lock is not worth letting go for less. */
+#define MIN_UNLOCKED_BYTES (16 * HGD_KIB)
 
 /* Walks through a copy in pieces: parts of a row, whole rows of a slice, or whole slices. */
 struct splitter {
@@ -90,7 +92,7 @@ hipError_t hgd_pageable_stage(const struct hgd_copy_op *piece, struct hgd_block 
 
 static void copy_here(const struct hgd_copy_op *copy)
 {
-    bool unlocks = hgd_copy_volume(copy) > HGD_MAX_LOCKED_COPY_BYTES;
+    bool unlocks = hgd_copy_volume(copy) >= MIN_UNLOCKED_BYTES;
     if (unlocks)
         hgd_unlock();
     if (hgd_remote && copy->dst.space == HGD_SPACE_PINNED)

@@ -6,9 +6,6 @@
 #include "client/stream/stream.h"
 #include "graph/op.h"
 
-/* The lock is not worth letting go for so little. */
-#define HGD_MAX_LOCKED_COPY_BYTES (16 * HGD_KIB)
-
 static inline bool hgd_op_writes_pageable(const struct hgd_op *op)
 {
     return hgd_op_names_space(op, HGD_SPACE_PAGEABLE, true);

@@ -1,7 +1,9 @@
 #include "client/copy/posted_write.h"
 
-#include "client/copy/pageable.h"
 #include "client/memory/allocation.h"
+#include "client/memory/suballocator.h"
+#include "client/remote/relay_loader.h"
+#include "client/stream/deferred.h"
 #include "client/stream/stream.h"
 #include "client/stream/submit.h"
 #include "common/util.h"
@@ -10,101 +12,134 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_BYTES (16 * HGD_KIB)
 /* A further copy goes the usual way, behind these. */
 #define MAX_PENDING 64
-#define LOST UINT64_MAX
 
 struct write {
-    struct hgd_op op; /* From `bytes`. */
-    uint64_t sequence;
-    STAILQ_ENTRY(write) link;
-    char bytes[];
+    struct hgd_op op; /* From `block`. */
+    struct hgd_block block;
+    uint32_t allocation; /* Its id. */
+    struct hgd_point point;
+    unsigned n_refs; /* One for each time that it is sent, and one while it is lost. */
+    bool is_lost;
+    TAILQ_ENTRY(write) link;
 };
 
 static struct hgd_stream *stream;
-static STAILQ_HEAD(, write) pending = STAILQ_HEAD_INITIALIZER(pending);
+static TAILQ_HEAD(, write) pending = TAILQ_HEAD_INITIALIZER(pending);
 static size_t n_pending;
 
-static void forget_done(void)
+static void write_unref(void *arg)
 {
-    uint64_t n_done = stream ? hgd_stream_n_done(stream->slot) : 0;
-    for (struct write *write; (write = STAILQ_FIRST(&pending)) && write->sequence <= n_done;) {
-        STAILQ_REMOVE_HEAD(&pending, link);
-        n_pending--;
-        free(write);
-    }
+    struct write *write = arg;
+    if (--write->n_refs > 0)
+        return;
+    TAILQ_REMOVE(&pending, write, link);
+    n_pending--;
+    hgd_suballocator_give(&write->block);
+    free(write);
+}
+
+static hipError_t send_write(struct write *write)
+{
+    hipError_t err = hgd_stream_send(stream, &write->op);
+    if (err)
+        return err;
+    write->point = hgd_stream_point(stream);
+    write->n_refs++;
+    hgd_deferred_add(write->point, write_unref, write);
+    return hipSuccess;
+}
+
+static const struct hgd_allocation *allocation_of(const struct hgd_span *span)
+{
+    return hgd_allocation_find(hgd_pointer(span->address));
 }
 
 /* Memory from hipMalloc that nothing but this program's streams can read. */
-static bool is_private(const struct hgd_span *span)
+static bool is_private(const struct hgd_allocation *allocation)
 {
-    const struct hgd_allocation *allocation = hgd_allocation_find(hgd_pointer(span->address));
     return allocation && allocation->kind == HGD_ALLOCATION_DEVICE && allocation->free &&
            !hgd_allocation_is_fine_grained(allocation) && !allocation->is_exported &&
            !allocation->syncs_operations;
 }
 
-static bool is_readable_here(const struct hgd_span *span)
+/* A pinned source could do without, so no more is pinned for it. */
+static bool take_staging(const struct hgd_copy_op *copy, struct hgd_block *out)
 {
-    const struct hgd_allocation *allocation = hgd_allocation_find(hgd_pointer(span->address));
-    return span->space == HGD_SPACE_PAGEABLE ||
-           (allocation && allocation->kind == HGD_ALLOCATION_PINNED);
+    if (copy->src.space == HGD_SPACE_PAGEABLE)
+        return hgd_suballocator_take_staging(copy->width, out) == hipSuccess;
+    const struct hgd_allocation *source = allocation_of(&copy->src);
+    return source && source->kind == HGD_ALLOCATION_PINNED &&
+           hgd_suballocator_take_spare_pinned(copy->width, out);
 }
 
-static bool suits(const struct hgd_op *op)
+static void stage(struct write *write)
 {
-    const struct hgd_copy_op *copy = &op->copy;
-    return op->kind == HGD_OP_COPY && copy->width <= HGD_MAX_LOCKED_COPY_BYTES &&
-           hgd_copy_volume(copy) == copy->width && !hgd_stream_next_busy(NULL) &&
-           is_private(&copy->dst) && is_readable_here(&copy->src);
+    struct hgd_copy_op *copy = &write->op.copy, first = *copy;
+    first.dst = copy->src = (struct hgd_span){ .address = write->block.address,
+                                               .pitch = copy->width,
+                                               .slice_pitch = copy->width,
+                                               .space = HGD_SPACE_PINNED };
+    if (hgd_remote)
+        hgd_remote->write(first.dst.address, &first);
+    else
+        memcpy(hgd_pointer(first.dst.address), hgd_pointer(first.src.address), first.width);
 }
 
-static hipError_t send_write(struct write *write)
-{
-    hipError_t err = hgd_pageable_upload(stream, &write->op);
-    if (!err)
-        write->sequence = stream->n_sent;
-    return err;
-}
-
+/* The lock is kept throughout, so that the streams stay idle. */
 bool hgd_posted_write_try(const struct hgd_op *op)
 {
-    if (!suits(op) || (!stream && hgd_stream_new_leader(hgd_gpu_from_ordinal(op->device), &stream)))
+    const struct hgd_copy_op *copy = &op->copy;
+    if (op->kind != HGD_OP_COPY || copy->width > MAX_BYTES ||
+        hgd_copy_volume(copy) != copy->width || hgd_stream_next_busy(NULL) ||
+        !is_private(allocation_of(&copy->dst)))
         return false;
-    forget_done();
-    struct write *write = n_pending < MAX_PENDING ? malloc(sizeof *write + op->copy.width) : NULL;
+    hgd_deferred_run();
+    if (n_pending == MAX_PENDING || hgd_leader_catch_up() ||
+        (!stream && hgd_stream_new_leader(hgd_gpu_from_ordinal(op->device), &stream)))
+        return false;
+    struct write *write = malloc(sizeof *write);
     if (!write)
         return false;
-    write->op = *op;
-    write->op.copy.src.address =
-        hgd_address(memcpy(write->bytes, hgd_pointer(op->copy.src.address), op->copy.width));
-    write->op.copy.src.space = HGD_SPACE_PAGEABLE;
-    if (send_write(write)) {
-        free(write);
-        return false;
-    }
-    STAILQ_INSERT_TAIL(&pending, write, link);
+    *write = (struct write){ *op, .allocation = allocation_of(&copy->dst)->id, .n_refs = 1 };
+    TAILQ_INSERT_TAIL(&pending, write, link);
     n_pending++;
-    return true;
+    bool is_sent = take_staging(copy, &write->block);
+    if (is_sent) {
+        stage(write);
+        is_sent = send_write(write) == hipSuccess;
+    }
+    write_unref(write);
+    return is_sent;
+}
+
+static hipError_t redo(void)
+{
+    for (struct write *write = TAILQ_FIRST(&pending), *next; write; write = next) {
+        next = TAILQ_NEXT(write, link);
+        if (!write->is_lost)
+            continue;
+        const struct hgd_allocation *allocation = allocation_of(&write->op.copy.dst);
+        bool is_wanted = allocation && allocation->id == write->allocation;
+        hipError_t err = is_wanted ? send_write(write) : hipSuccess;
+        if (err)
+            return err;
+        write->is_lost = false;
+        write_unref(write);
+    }
+    return hipSuccess;
 }
 
 void hgd_posted_writes_note_loss(void)
 {
-    forget_done();
     struct write *write;
-    STAILQ_FOREACH(write, &pending, link)
-        write->sequence = LOST;
-}
-
-hipError_t hgd_posted_writes_redo(void)
-{
-    hipError_t err = hipSuccess;
-    for (struct write *write = STAILQ_FIRST(&pending); write && !err;
-         write = STAILQ_NEXT(write, link)) {
-        if (hgd_allocation_find(hgd_pointer(write->op.copy.dst.address)))
-            err = send_write(write);
-        else
-            write->sequence = 0;
+    TAILQ_FOREACH(write, &pending, link) {
+        if (write->is_lost || hgd_point_reached(write->point))
+            continue;
+        write->is_lost = true;
+        write->n_refs++;
+        hgd_leader_defer(redo);
     }
-    return err;
 }

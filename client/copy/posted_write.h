@@ -11,7 +11,6 @@
  * idle. */
 bool hgd_posted_write_try(const struct hgd_op *op);
 
-/* The program has been told that they are done, so they outlive lost work. The first comes before
- * pending work is skipped, and the second once work runs again. */
+/* Comes before pending work is skipped. The program has been told that they are done, so those that
+ * are lost are sent again ahead of its next work. */
 void hgd_posted_writes_note_loss(void);
-hipError_t hgd_posted_writes_redo(void);

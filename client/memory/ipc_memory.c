@@ -8,6 +8,7 @@
 #include "client/memory/suballocator.h"
 #include "client/stream/deferred.h"
 #include "client/stream/stream.h"
+#include "client/stream/submit.h"
 #include "client/stream/wait.h"
 #include "common/util.h"
 
@@ -50,7 +51,7 @@ hipError_t hgd_ipc_memory_export(const void *pointer, void *out)
     memcpy(memset(out, 0, HGD_IPC_HANDLE_BYTES), &contents, sizeof contents);
     /* Another process's work does not follow this one's posted writes. */
     buffer->allocation.is_exported = true;
-    return hgd_point_wait(hgd_stream_leader_point());
+    return hgd_leader_catch_up() ?: hgd_point_wait(hgd_stream_leader_point());
 }
 
 static hipError_t slab_ref(const struct ipc_handle *contents, struct foreign_slab **out)

@@ -166,6 +166,18 @@ static uint64_t capacity(const struct hgd_gpu *gpu)
     return (uint64_t)machine.totalram * machine.mem_unit;
 }
 
+static bool take_spare(struct heap *heap, uint64_t n_bytes, uint64_t alignment,
+                       struct hgd_block *out)
+{
+    struct hgd_slab *slab;
+    TAILQ_FOREACH(slab, &heap->slabs, link) {
+        bool suits = !slab->is_large || n_bytes >= slab->region.n_bytes / 4 * 3;
+        if (suits && slab_take(slab, n_bytes, alignment, out))
+            return true;
+    }
+    return false;
+}
+
 static hipError_t take(struct heap *heap, uint64_t n_bytes, uint64_t alignment,
                        struct hgd_block *out)
 {
@@ -174,12 +186,9 @@ static hipError_t take(struct heap *heap, uint64_t n_bytes, uint64_t alignment,
     alignment = HGD_MAX(alignment, HGD_BLOCK_ALIGNMENT);
     n_bytes = hgd_align_up(HGD_MAX(n_bytes, 1), alignment);
 
+    if (take_spare(heap, n_bytes, alignment, out))
+        return hipSuccess;
     struct hgd_slab *slab;
-    TAILQ_FOREACH(slab, &heap->slabs, link) {
-        bool suits = !slab->is_large || n_bytes >= slab->region.n_bytes / 4 * 3;
-        if (suits && slab_take(slab, n_bytes, alignment, out))
-            return hipSuccess;
-    }
     hipError_t err = grow(heap, n_bytes, &slab);
     if (err)
         return err;
@@ -195,6 +204,13 @@ hipError_t hgd_suballocator_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t
 hipError_t hgd_suballocator_take_staging(uint64_t n_bytes, struct hgd_block *out)
 {
     return take(hgd_remote ? &staging : heap_get(NULL), n_bytes, 0, out);
+}
+
+bool hgd_suballocator_take_spare_pinned(uint64_t n_bytes, struct hgd_block *out)
+{
+    struct heap *heap = heap_find(NULL);
+    return heap &&
+           take_spare(heap, hgd_align_up(n_bytes, HGD_BLOCK_ALIGNMENT), HGD_BLOCK_ALIGNMENT, out);
 }
 
 /* The longest unused go first. */

@@ -18,6 +18,8 @@ hipError_t hgd_suballocator_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t
 /* Host memory that the device reaches, even if this process does not
  * (client/remote/relay_loader.h). */
 hipError_t hgd_suballocator_take_staging(uint64_t n_bytes, struct hgd_block *out);
+/* Only from the slabs that there are. */
+bool hgd_suballocator_take_spare_pinned(uint64_t n_bytes, struct hgd_block *out);
 /* No work that uses it may be pending. Accepts a zeroed block. */
 void hgd_suballocator_give(struct hgd_block *block);
 const struct hgd_region *hgd_block_region(const struct hgd_block *block);

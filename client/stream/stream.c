@@ -79,6 +79,8 @@ hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out)
 hipError_t hgd_stream_new_leader(struct hgd_gpu *gpu, struct hgd_stream **out)
 {
     hipError_t err = hgd_stream_new_private(gpu, &leader);
+    if (!err)
+        leader->is_leader = true;
     *out = leader;
     return err;
 }

@@ -37,7 +37,7 @@ struct hgd_stream {
     SLIST_ENTRY(hgd_stream) host_steps_link;
     struct hgd_deferred_queue *deferred;
     uint64_t backlog, checkpoint;
-    bool is_private;
+    bool is_private, is_leader;
     TAILQ_ENTRY(hgd_stream) link;
     bool is_busy, is_ahead_of_null;
     TAILQ_ENTRY(hgd_stream) busy_link;

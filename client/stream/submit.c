@@ -11,6 +11,7 @@
 #define CHECKPOINT_STEPS 32768
 
 static struct hgd_point overdue;
+static hipError_t (*send_deferred)(void);
 
 static void count_command(struct hgd_stream *stream, size_t n_steps)
 {
@@ -80,13 +81,27 @@ static hipError_t follow_blocking_streams(struct hgd_stream *null)
     return hipSuccess;
 }
 
+void hgd_leader_defer(hipError_t (*send)(void))
+{
+    send_deferred = send;
+}
+
+hipError_t hgd_leader_catch_up(void)
+{
+    hipError_t err = send_deferred ? send_deferred() : hipSuccess;
+    if (!err)
+        send_deferred = NULL;
+    return err;
+}
+
 hipError_t hgd_stream_follow_leader(struct hgd_stream *stream)
 {
+    hipError_t err = stream->is_leader ? hipSuccess : hgd_leader_catch_up();
     struct hgd_point point = hgd_stream_leader_point();
-    if (stream->leader_sequence_awaited == point.sequence || stream->slot == point.slot ||
+    if (err || stream->is_leader || stream->leader_sequence_awaited == point.sequence ||
         hgd_point_reached(point))
-        return hipSuccess;
-    hipError_t err = follow(stream, hgd_stream_from_slot(point.slot));
+        return err;
+    err = follow(stream, hgd_stream_from_slot(point.slot));
     if (!err)
         stream->leader_sequence_awaited = point.sequence;
     return err;

@@ -15,5 +15,9 @@ hipError_t hgd_stream_send_prepared(struct hgd_stream *stream, const struct hgd_
 hipError_t hgd_stream_send_launch(struct hgd_stream *stream, uint32_t exec, size_t n_steps);
 /* Those calls do this too. Afterwards the stream's point lies behind the leader's. */
 hipError_t hgd_stream_follow_leader(struct hgd_stream *stream);
+/* `send` has work for the leader, and is called once something needs that: at the next follow, or
+ * by the second of these. If it fails, it is called again. */
+void hgd_leader_defer(hipError_t (*send)(void));
+hipError_t hgd_leader_catch_up(void);
 /* Waits if this call has put a stream too far ahead of the device. */
 hipError_t hgd_stream_throttle(void);

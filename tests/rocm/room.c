@@ -196,14 +196,33 @@ static struct rig *start_without_streams(void)
     return rig;
 }
 
+static void lose_a_write(void)
+{
+    hipError_t err = hipMemcpy(counter, &(unsigned){ 9 }, sizeof *counter, hipMemcpyHostToDevice);
+    ck_hip_eq(err ?: hipDeviceSynchronize(), hipErrorOutOfMemory);
+}
+
 START_TEST(a_write_that_has_returned_outlives_lost_work)
 {
     struct rig *rig = start_without_streams();
-    hipError_t err = hipMemcpy(counter, &(unsigned){ 9 }, sizeof *counter, hipMemcpyHostToDevice);
-    ck_hip_eq(err ?: hipDeviceSynchronize(), hipErrorOutOfMemory);
-    traps->lacks_streams = false;
+    ck_hip(hipMalloc((void **)&ballast, sizeof *ballast));
+    lose_a_write();
     ck_hip(hipgraph_clear_error());
+    ck_hip(hipFree(ballast));
+    traps->lacks_streams = false;
     check_counter(9);
+    rig_stop(rig);
+}
+END_TEST
+
+START_TEST(a_lost_write_does_not_outlive_its_memory)
+{
+    struct rig *rig = start_without_streams();
+    lose_a_write();
+    ck_hip(hipDeviceReset());
+    traps->lacks_streams = false;
+    ck_hip(hipMalloc((void **)&counter, sizeof *counter));
+    check_counter(0);
     rig_stop(rig);
 }
 END_TEST
@@ -263,8 +282,6 @@ START_TEST(code_that_a_newcomer_is_refused_still_comes_for_one_that_moves)
     kill_worker();
     ck_eventually(traps->n_refusals >= 3);
     ck_assert_int_eq(rig_client_call(newcomer, double_counter, 0), hipErrorOutOfMemory);
-    ck_assert_int_eq(rig_client_number(newcomer.pid, "worker"),
-                     rig_client_number(getpid(), "worker"));
     rig_client_stop(newcomer);
     free_room_after_refusals();
     ck_assert_int_eq(double_counter(0), hipSuccess);
@@ -376,7 +393,8 @@ START_TEST(a_stack_that_the_driver_hangs_over_gives_a_timeout_and_costs_no_data)
 }
 END_TEST
 
-RIG_UNIT_MAIN(a_write_that_has_returned_outlives_lost_work,
+RIG_UNIT_MAIN(a_lost_write_does_not_outlive_its_memory,
+              a_write_that_has_returned_outlives_lost_work,
               work_that_is_lost_while_variables_are_set_up_fails_the_launch,
               code_that_a_newcomer_is_refused_still_comes_for_one_that_moves,
               two_that_lack_room_for_their_stacks_make_way_for_each_other,

@@ -32,7 +32,6 @@ static hipError_t try_to_clear(hipError_t fault)
         hgd_session_note_cleared();
         hgd_counter_interrupt_mailbox_waits();
         hgd_device_printf_reset();
-        err = hgd_posted_writes_redo();
     }
     return err;
 }

@@ -176,9 +176,9 @@ hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_
     static const struct hgd_task_type blas_type = {
         .submit = submit, .prepare = prepare_blas, .shares_signal = true, .is_launch = true
     };
-    static const struct hgd_task_type write_type = { .submit = submit,
-                                                     .shares_signal = true,
-                                                     .is_launch = true };
+    static const struct hgd_task_type write_type = {
+        .submit = submit, .shares_signal = true, .shares_only_with_alike = true, .is_launch = true
+    };
     const struct hgd_task_type *type = &other_type;
     if (op->kind == HGD_OP_COPY)
         type = is_small_write(client, &op->copy) ? &write_type : &copy_type;

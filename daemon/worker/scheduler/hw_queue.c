@@ -136,7 +136,9 @@ void hgd_hw_queue_extend(struct hgd_hw_queue *queue, struct hgd_task *task)
     if (task->type->submit) {
         const struct hgd_task *last = TAILQ_LAST(&queue->tasks, hgd_task_list);
         const struct hgd_edge *edge = last->followers;
-        if (!last->type->shares_signal || !edge || edge->after != task || edge->next ||
+        if (!last->type->shares_signal ||
+            (last->type->shares_only_with_alike && task->type != last->type) || !edge ||
+            edge->after != task || edge->next ||
             queue->n_submitted - queue->n_signalled >= MAX_UNSIGNALLED ||
             hgd_worker_client_share(task->client, task->device)->is_enforced)
             signal_end(queue, true);

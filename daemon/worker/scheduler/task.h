@@ -25,6 +25,8 @@ struct hgd_task_type {
     void (*end)(struct hgd_task *task);
     /* If only the next device task follows it, one signal can do for both. */
     bool shares_signal;
+    /* But only if that is of this type, since a thread may wait for this one alone. */
+    bool shares_only_with_alike;
     /* If `submit` gives hipErrorOutOfMemory, it may be called again. */
     bool awaits_room;
     /* It is the client's own device work, and counts in the metrics. */

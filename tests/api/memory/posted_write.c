@@ -2,6 +2,7 @@
  * worker shows which do. */
 #include "tests/rig/calls.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -134,6 +135,56 @@ START_TEST(one_to_exported_memory_is_waited_for)
 }
 END_TEST
 
+static hipStream_t shared_stream;
+
+static void *write_and_wait(void *has_returned)
+{
+    ck_hip(hipMemcpyWithStream(words, &(unsigned){ 5 }, sizeof *words, hipMemcpyHostToDevice,
+                               shared_stream));
+    *(atomic_bool *)has_returned = true;
+    return NULL;
+}
+
+START_TEST(one_that_is_waited_for_ends_before_a_later_kernel)
+{
+    start();
+    const dim3 one = { 1, 1, 1 };
+    _Atomic unsigned *flags;
+    ck_hip(hipHostMalloc((void **)&flags, 2 * sizeof *flags, 0));
+    flags[0] = flags[1] = 0;
+    shared_stream = new_stream(hipStreamNonBlocking);
+    ck_hip(hipStreamWaitValue32(shared_stream, (void *)&flags[1], 1, hipStreamWaitValueEq, ~0U));
+    ck_hip(hipMemcpy(&(unsigned){ 0 }, words, sizeof *words, hipMemcpyDeviceToHost));
+    uint64_t n_commands = rig_usage("commands");
+    atomic_bool has_returned = false;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, write_and_wait, &has_returned), 0);
+    ck_eventually(rig_usage("commands") > n_commands);
+    ck_hip(hipLaunchKernel(fault_spin, one, one, (void *[]){ (void *)&flags }, 0, shared_stream));
+    ck_eventually(rig_usage("commands") > n_commands + 1);
+    flags[1] = 1;
+    ck_eventually(has_returned && flags[0] == 1);
+    flags[0] = 2;
+    pthread_join(thread, NULL);
+    ck_hip(hipDeviceSynchronize());
+    rig_stop(rig);
+}
+END_TEST
+
+START_TEST(they_take_no_pinned_memory_from_the_program)
+{
+    rig = RIG_START_WITH("[tenant *]\npinned-memory = 64M\n");
+    void *pinned[2];
+    ck_hip(hipMalloc((void **)&words, sizeof *words));
+    ck_hip(hipHostMalloc(&pinned[0], 32 * HGD_MIB, 0));
+    *(unsigned *)pinned[0] = 5;
+    ck_hip(hipMemcpy(words, pinned[0], sizeof *words, hipMemcpyHostToDevice));
+    ck_assert_uint_eq(rig_usage("host_bytes"), 32 * HGD_MIB);
+    ck_hip(hipHostMalloc(&pinned[1], 32 * HGD_MIB, 0));
+    rig_stop(rig);
+}
+END_TEST
+
 START_TEST(memory_is_freed_only_after_them)
 {
     start();
@@ -150,7 +201,8 @@ START_TEST(memory_is_freed_only_after_them)
 }
 END_TEST
 
-RIG_MAIN(a_large_read_does_not_overtake_one, later_work_of_any_stream_follows_them,
-         a_long_run_from_one_pinned_word_keeps_each_value,
+RIG_MAIN(one_that_is_waited_for_ends_before_a_later_kernel,
+         they_take_no_pinned_memory_from_the_program, a_large_read_does_not_overtake_one,
+         later_work_of_any_stream_follows_them, a_long_run_from_one_pinned_word_keeps_each_value,
          one_beside_a_running_kernel_is_waited_for, one_to_exported_memory_is_waited_for,
          memory_is_freed_only_after_them)
