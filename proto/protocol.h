@@ -44,5 +44,7 @@
 #define HGD_SPARE_UPDATE_NODES 16384
 /* Each way, at once. One thread cannot fill the bus. */
 #define HGD_MAX_SWAP_COPIES 16
+/* A copy to the device whose signal would cost as much as itself. */
+#define HGD_MAX_SMALL_WRITE_BYTES (16 * HGD_KIB)
 /* The reservations that a hello can ask for. */
 #define HGD_MAX_WANTED 64

@@ -1,7 +1,6 @@
 #include "client/api/session_hooks.h"
 
 #include "client/api/serialize.h"
-#include "client/connection/counter.h"
 #include "client/connection/session.h"
 #include "client/device/gpu.h"
 #include "client/device/visible_devices.h"
@@ -17,8 +16,7 @@
 
 static void reclaim_memory(const struct hgd_gpu *gpu)
 {
-    struct hgd_point posted = hgd_stream_leader_point();
-    (void)hgd_counter_wait_for_own_work(&hgd_session->streams[posted.slot], posted.sequence);
+    (void)hgd_point_wait_locked(hgd_stream_leader_point());
     hgd_deferred_run();
     hgd_graph_memory_trim(gpu);
     hgd_pools_trim();

@@ -2,17 +2,15 @@
 
 #include "client/memory/allocation.h"
 #include "client/memory/suballocator.h"
-#include "client/remote/relay_loader.h"
 #include "client/stream/deferred.h"
 #include "client/stream/stream.h"
 #include "client/stream/submit.h"
 #include "common/util.h"
 #include "graph/strided.h"
+#include "proto/protocol.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#define MAX_BYTES (16 * HGD_KIB)
 /* A further copy goes the usual way, behind these. */
 #define MAX_PENDING 64
 
@@ -26,7 +24,6 @@ struct write {
     TAILQ_ENTRY(write) link;
 };
 
-static struct hgd_stream *stream;
 static TAILQ_HEAD(, write) pending = TAILQ_HEAD_INITIALIZER(pending);
 static size_t n_pending;
 
@@ -43,18 +40,13 @@ static void write_unref(void *arg)
 
 static hipError_t send_write(struct write *write)
 {
-    hipError_t err = hgd_stream_send(stream, &write->op);
+    hipError_t err = hgd_stream_send(hgd_stream_leader(), &write->op);
     if (err)
         return err;
-    write->point = hgd_stream_point(stream);
+    write->point = hgd_stream_leader_point();
     write->n_refs++;
     hgd_deferred_add(write->point, write_unref, write);
     return hipSuccess;
-}
-
-static const struct hgd_allocation *allocation_of(const struct hgd_span *span)
-{
-    return hgd_allocation_find(hgd_pointer(span->address));
 }
 
 /* Memory from hipMalloc that nothing but this program's streams can read. */
@@ -70,45 +62,33 @@ static bool take_staging(const struct hgd_copy_op *copy, struct hgd_block *out)
 {
     if (copy->src.space == HGD_SPACE_PAGEABLE)
         return hgd_suballocator_take_staging(copy->width, out) == hipSuccess;
-    const struct hgd_allocation *source = allocation_of(&copy->src);
+    const struct hgd_allocation *source = hgd_allocation_of(&copy->src);
     return source && source->kind == HGD_ALLOCATION_PINNED &&
            hgd_suballocator_take_spare_pinned(copy->width, out);
-}
-
-static void stage(struct write *write)
-{
-    struct hgd_copy_op *copy = &write->op.copy, first = *copy;
-    first.dst = copy->src = (struct hgd_span){ .address = write->block.address,
-                                               .pitch = copy->width,
-                                               .slice_pitch = copy->width,
-                                               .space = HGD_SPACE_PINNED };
-    if (hgd_remote)
-        hgd_remote->write(first.dst.address, &first);
-    else
-        memcpy(hgd_pointer(first.dst.address), hgd_pointer(first.src.address), first.width);
 }
 
 /* The lock is kept throughout, so that the streams stay idle. */
 bool hgd_posted_write_try(const struct hgd_op *op)
 {
     const struct hgd_copy_op *copy = &op->copy;
-    if (op->kind != HGD_OP_COPY || copy->width > MAX_BYTES ||
+    if (op->kind != HGD_OP_COPY || copy->width > HGD_MAX_SMALL_WRITE_BYTES ||
         hgd_copy_volume(copy) != copy->width || hgd_stream_next_busy(NULL) ||
-        !is_private(allocation_of(&copy->dst)))
+        !is_private(hgd_allocation_of(&copy->dst)))
         return false;
     hgd_deferred_run();
     if (n_pending == MAX_PENDING || hgd_leader_catch_up() ||
-        (!stream && hgd_stream_new_leader(hgd_gpu_from_ordinal(op->device), &stream)))
+        hgd_stream_open_leader(hgd_gpu_from_ordinal(op->device)))
         return false;
     struct write *write = malloc(sizeof *write);
     if (!write)
         return false;
-    *write = (struct write){ *op, .allocation = allocation_of(&copy->dst)->id, .n_refs = 1 };
+    *write = (struct write){ *op, .allocation = hgd_allocation_of(&copy->dst)->id, .n_refs = 1 };
     TAILQ_INSERT_TAIL(&pending, write, link);
     n_pending++;
     bool is_sent = take_staging(copy, &write->block);
     if (is_sent) {
-        stage(write);
+        write->op.copy.src =
+            hgd_block_stage(&write->block, hgd_pointer(copy->src.address), copy->width);
         is_sent = send_write(write) == hipSuccess;
     }
     write_unref(write);
@@ -121,7 +101,7 @@ static hipError_t redo(void)
         next = TAILQ_NEXT(write, link);
         if (!write->is_lost)
             continue;
-        const struct hgd_allocation *allocation = allocation_of(&write->op.copy.dst);
+        const struct hgd_allocation *allocation = hgd_allocation_of(&write->op.copy.dst);
         bool is_wanted = allocation && allocation->id == write->allocation;
         hipError_t err = is_wanted ? send_write(write) : hipSuccess;
         if (err)

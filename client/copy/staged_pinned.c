@@ -36,7 +36,7 @@ static bool has_value_waits;
 
 static bool is_pageable(const struct hgd_span *span)
 {
-    return !hgd_allocation_find(hgd_pointer(span->address));
+    return !hgd_allocation_of(span);
 }
 
 bool hgd_staged_pinned_applies(const struct hgd_op *op)

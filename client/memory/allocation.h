@@ -4,6 +4,8 @@
 
 #include "client/stream/stream.h"
 #include "common/ranges.h"
+#include "common/util.h"
+#include "graph/op.h"
 
 enum hgd_allocation_kind {
     HGD_ALLOCATION_DEVICE,
@@ -47,6 +49,11 @@ struct hgd_allocation *hgd_allocation_next(const struct hgd_allocation *allocati
 /* Whether it holds these bytes, alone or with the mappings that follow it without a gap. */
 bool hgd_allocation_holds(const struct hgd_allocation *allocation, uint64_t address,
                           uint64_t n_bytes);
+
+static inline const struct hgd_allocation *hgd_allocation_of(const struct hgd_span *span)
+{
+    return hgd_allocation_find(hgd_pointer(span->address));
+}
 
 static inline uint64_t hgd_allocation_n_bytes(const struct hgd_allocation *allocation)
 {

@@ -4,9 +4,11 @@
 #include "client/memory/daemon_region.h"
 #include "client/remote/relay_loader.h"
 #include "common/extents.h"
+#include "common/util.h"
 #include "proto/protocol.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 #include <sys/sysinfo.h>
 
@@ -247,6 +249,18 @@ void hgd_suballocator_give(struct hgd_block *block)
         heap->n_empty_bytes += slab->region.n_bytes;
         trim(heap, MAX_EMPTY_BYTES);
     }
+}
+
+struct hgd_span hgd_block_stage(const struct hgd_block *block, const void *bytes, uint64_t n_bytes)
+{
+    struct hgd_span staged = { block->address, n_bytes, n_bytes, .space = HGD_SPACE_PINNED };
+    if (hgd_remote)
+        hgd_remote->write(
+            block->address,
+            &(struct hgd_copy_op){ staged, { .address = hgd_address(bytes) }, n_bytes, 1, 1 });
+    else
+        memcpy(hgd_pointer(block->address), bytes, n_bytes);
+    return staged;
 }
 
 const struct hgd_region *hgd_block_region(const struct hgd_block *block)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/memory/daemon_region.h"
+#include "graph/op.h"
 
 #define HGD_BLOCK_ALIGNMENT 256
 
@@ -20,6 +21,8 @@ hipError_t hgd_suballocator_take(struct hgd_gpu *gpu, uint64_t n_bytes, uint64_t
 hipError_t hgd_suballocator_take_staging(uint64_t n_bytes, struct hgd_block *out);
 /* Only from the slabs that there are. */
 bool hgd_suballocator_take_spare_pinned(uint64_t n_bytes, struct hgd_block *out);
+/* Fills the start of a staging block, without letting go of the lock. Gives what a copy reads. */
+struct hgd_span hgd_block_stage(const struct hgd_block *block, const void *bytes, uint64_t n_bytes);
 /* No work that uses it may be pending. Accepts a zeroed block. */
 void hgd_suballocator_give(struct hgd_block *block);
 const struct hgd_region *hgd_block_region(const struct hgd_block *block);

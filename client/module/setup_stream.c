@@ -1,14 +1,11 @@
 #include "client/module/setup_stream.h"
 
-#include "client/connection/counter.h"
-#include "client/connection/session.h"
 #include "client/memory/suballocator.h"
-#include "client/remote/relay_loader.h"
 #include "client/stream/stream.h"
 #include "client/stream/submit.h"
+#include "client/stream/wait.h"
 #include "common/util.h"
-
-#include <string.h>
+#include "proto/remote.h"
 
 static struct hgd_stream *stream;
 
@@ -21,9 +18,7 @@ static hipError_t enqueue(struct hgd_gpu *gpu, struct hgd_op *op)
 
 static hipError_t finish(void)
 {
-    return stream
-               ? hgd_counter_wait_for_own_work(&hgd_session->streams[stream->slot], stream->n_sent)
-               : hipSuccess;
+    return stream ? hgd_point_wait_locked(hgd_stream_point(stream)) : hipSuccess;
 }
 
 hipError_t hgd_setup_run(struct hgd_gpu *gpu, struct hgd_op *op)
@@ -37,15 +32,12 @@ static hipError_t upload(struct hgd_gpu *gpu, uint64_t address, const void *byte
     hipError_t err = hgd_suballocator_take_staging(n_bytes, &block);
     if (err)
         return err;
-    struct hgd_span staged = { block.address, .space = HGD_SPACE_PINNED };
     struct hgd_op op = { .kind = HGD_OP_COPY,
-                         .copy = { staged, { hgd_address(bytes) }, n_bytes, 1, 1 } };
-    if (hgd_remote)
-        hgd_remote->write(block.address, &op.copy);
-    else
-        memcpy(hgd_pointer(block.address), bytes, n_bytes);
-    op.copy.src = staged;
-    op.copy.dst = (struct hgd_span){ address, .space = HGD_SPACE_DEVICE };
+                         .copy = { { address, .space = HGD_SPACE_DEVICE },
+                                   hgd_block_stage(&block, bytes, n_bytes),
+                                   n_bytes,
+                                   1,
+                                   1 } };
     err = hgd_setup_run(gpu, &op);
     hgd_suballocator_give(&block);
     return err;

@@ -76,13 +76,14 @@ hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out)
     return err;
 }
 
-hipError_t hgd_stream_new_leader(struct hgd_gpu *gpu, struct hgd_stream **out)
+struct hgd_stream *hgd_stream_leader(void)
 {
-    hipError_t err = hgd_stream_new_private(gpu, &leader);
-    if (!err)
-        leader->is_leader = true;
-    *out = leader;
-    return err;
+    return leader;
+}
+
+hipError_t hgd_stream_open_leader(struct hgd_gpu *gpu)
+{
+    return leader ? hipSuccess : hgd_stream_new_private(gpu, &leader);
 }
 
 struct hgd_point hgd_stream_leader_point(void)

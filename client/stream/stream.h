@@ -37,7 +37,7 @@ struct hgd_stream {
     SLIST_ENTRY(hgd_stream) host_steps_link;
     struct hgd_deferred_queue *deferred;
     uint64_t backlog, checkpoint;
-    bool is_private, is_leader;
+    bool is_private;
     TAILQ_ENTRY(hgd_stream) link;
     bool is_busy, is_ahead_of_null;
     TAILQ_ENTRY(hgd_stream) busy_link;
@@ -57,8 +57,9 @@ hipError_t hgd_stream_get_null(struct hgd_gpu *gpu, struct hgd_stream **out);
 hipError_t hgd_stream_new_private(struct hgd_gpu *gpu, struct hgd_stream **out);
 
 /* The leader: one private stream, whose work all that is sent later follows. Device-wide waits
- * cover it. */
-hipError_t hgd_stream_new_leader(struct hgd_gpu *gpu, struct hgd_stream **out);
+ * cover it. It is NULL until it is first opened. */
+struct hgd_stream *hgd_stream_leader(void);
+hipError_t hgd_stream_open_leader(struct hgd_gpu *gpu);
 /* The end of what it has been sent. */
 struct hgd_point hgd_stream_leader_point(void);
 

@@ -60,13 +60,15 @@ static hipError_t follow(struct hgd_stream *stream, const struct hgd_stream *oth
     return submit(stream, &wait);
 }
 
-static hipError_t follow_null(struct hgd_stream *stream, const struct hgd_stream *null)
+/* `*awaited` is how much of the other it has followed already. */
+static hipError_t follow_if_behind(struct hgd_stream *stream, const struct hgd_stream *other,
+                                   uint64_t *awaited)
 {
-    if (stream->null_sequence_awaited == null->n_sent || hgd_point_reached(hgd_stream_point(null)))
+    if (*awaited == other->n_sent || hgd_point_reached(hgd_stream_point(other)))
         return hipSuccess;
-    hipError_t err = follow(stream, null);
+    hipError_t err = follow(stream, other);
     if (!err)
-        stream->null_sequence_awaited = null->n_sent;
+        *awaited = other->n_sent;
     return err;
 }
 
@@ -96,15 +98,11 @@ hipError_t hgd_leader_catch_up(void)
 
 hipError_t hgd_stream_follow_leader(struct hgd_stream *stream)
 {
-    hipError_t err = stream->is_leader ? hipSuccess : hgd_leader_catch_up();
-    struct hgd_point point = hgd_stream_leader_point();
-    if (err || stream->is_leader || stream->leader_sequence_awaited == point.sequence ||
-        hgd_point_reached(point))
-        return err;
-    err = follow(stream, hgd_stream_from_slot(point.slot));
-    if (!err)
-        stream->leader_sequence_awaited = point.sequence;
-    return err;
+    const struct hgd_stream *leader = hgd_stream_leader();
+    if (!leader || stream == leader)
+        return hipSuccess;
+    return hgd_leader_catch_up()
+               ?: follow_if_behind(stream, leader, &stream->leader_sequence_awaited);
 }
 
 static hipError_t order_with_null_stream(struct hgd_stream *stream)
@@ -112,7 +110,9 @@ static hipError_t order_with_null_stream(struct hgd_stream *stream)
     const struct hgd_stream *null = stream->gpu->null_stream;
     if (stream == null)
         return follow_blocking_streams(stream);
-    return null && hgd_stream_blocks(stream) ? follow_null(stream, null) : hipSuccess;
+    return null && hgd_stream_blocks(stream)
+               ? follow_if_behind(stream, null, &stream->null_sequence_awaited)
+               : hipSuccess;
 }
 
 hipError_t hgd_op_open_device(const struct hgd_op *op)

@@ -40,6 +40,11 @@ hipError_t hgd_point_wait(struct hgd_point point)
     return wait_for_points(&point, 1);
 }
 
+hipError_t hgd_point_wait_locked(struct hgd_point point)
+{
+    return hgd_counter_wait_for_own_work(&hgd_session->streams[point.slot], point.sequence);
+}
+
 /* Each gives the stream after `previous` among those that a wait covers, or the first for NULL. */
 typedef struct hgd_stream *next_stream(const struct hgd_gpu *gpu,
                                        const struct hgd_stream *previous);

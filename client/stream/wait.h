@@ -5,6 +5,8 @@
 #include "client/stream/stream.h"
 
 hipError_t hgd_point_wait(struct hgd_point point);
+/* For the library's own work. It keeps the lock, and runs nothing that was deferred. */
+hipError_t hgd_point_wait_locked(struct hgd_point point);
 /* With what the stream implicitly follows. */
 hipError_t hgd_stream_wait(struct hgd_stream *stream);
 /* Takes NULL for all devices. */

@@ -20,23 +20,19 @@ hipError_t hgd_copy_submit_begin(struct hgd_copy_submit *submit)
                ?: hgd_capture_check_stream(submit->stream) ?: hgd_serialize_copy(submit->stream, HGD_SERIALIZE_BEFORE);
 }
 
-static const struct hgd_allocation *allocation_of(const struct hgd_span *span)
-{
-    return hgd_allocation_find(hgd_pointer(span->address));
-}
-
 /* As on ROCm, a copy within a device and a fill from the start of device memory do not. */
 static bool sync_call_waits(const struct hgd_op *op)
 {
     const struct hgd_span *span = op->kind == HGD_OP_FILL ? &op->fill.dst : &op->copy.dst;
     if (span->space != HGD_SPACE_DEVICE)
         return true;
-    const struct hgd_allocation *dst = allocation_of(span);
+    const struct hgd_allocation *dst = hgd_allocation_of(span);
     if (dst->syncs_operations)
         return true;
     if (op->kind == HGD_OP_FILL)
         return span->address != dst->range.address;
-    return op->copy.src.space != HGD_SPACE_DEVICE || allocation_of(&op->copy.src)->gpu != dst->gpu;
+    return op->copy.src.space != HGD_SPACE_DEVICE ||
+           hgd_allocation_of(&op->copy.src)->gpu != dst->gpu;
 }
 
 /* An allocation node's addresses have memory only once its graph has been launched. */

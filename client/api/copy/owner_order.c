@@ -9,7 +9,7 @@ static struct hgd_gpu *owner_of(const struct hgd_span *span)
 {
     if (span->space != HGD_SPACE_DEVICE)
         return NULL;
-    const struct hgd_allocation *allocation = hgd_allocation_find(hgd_pointer(span->address));
+    const struct hgd_allocation *allocation = hgd_allocation_of(span);
     return allocation && allocation->kind != HGD_ALLOCATION_SHARED ? allocation->gpu : NULL;
 }
 

@@ -12,8 +12,6 @@
 
 /* A smaller copy is over sooner than a turn, and may be a flag that someone acts on at once. */
 #define MIN_REPEATABLE_BYTES HGD_MIB
-/* Its signal would cost as much as the copy. */
-#define MAX_SMALL_WRITE_BYTES (16 * HGD_KIB)
 /* About how many elements of its result a BLAS library gives to one block. */
 #define BLAS_BLOCK_ELEMENTS 4096
 
@@ -161,7 +159,7 @@ static bool is_repeatable(const struct hgd_worker_client *client, struct hgd_op 
 static bool is_small_write(const struct hgd_worker_client *client, const struct hgd_copy_op *copy)
 {
     const struct hgd_mapping *mapping = hgd_mapping_find(client, copy->dst.address);
-    return mapping && !mapping->host && hgd_copy_volume(copy) <= MAX_SMALL_WRITE_BYTES;
+    return mapping && !mapping->host && hgd_copy_volume(copy) <= HGD_MAX_SMALL_WRITE_BYTES;
 }
 
 hipError_t hgd_device_op_new(struct hgd_worker_client *client, const struct hgd_op *op,
