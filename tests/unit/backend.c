@@ -6,6 +6,7 @@
 #include "tests/rig/rig.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -300,7 +301,9 @@ static uint64_t calibrate_clock(void)
         struct hgd_timestamp *timestamp;
         uint64_t start_ns = hgd_now_ns();
         ck_ok(backend->timestamp(queues[0], &timestamp));
-        finish(queues[0]);
+        ck_ok(backend->signal(queues[0], ++n_signals));
+        while (backend->progress(queues[0]) != n_signals)
+            sched_yield();
         (void)backend->timestamp_take(queues[0], timestamp);
         error_ns = HGD_MIN(error_ns, hgd_now_ns() - start_ns);
     }
@@ -310,7 +313,7 @@ static uint64_t calibrate_clock(void)
 START_TEST(timestamps_are_on_the_monotonic_clock)
 {
     start();
-    uint64_t error_ns = calibrate_clock() + 50 * HGD_NS_PER_US;
+    uint64_t error_ns = (backend->is_native ? 0 : calibrate_clock()) + 50 * HGD_NS_PER_US;
     for (int round = 0; round < 10; round++) {
         struct hgd_timestamp *first, *second;
         uint64_t recorded_ns = hgd_now_ns();

@@ -255,7 +255,8 @@ static void check_solve(hipDataType type, unsigned way, int m, int n, bool is_ca
     for (long i = 0; i < (long)COUNT * order * order; i++) {
         long row = i % order, column = i / order % order, index = i / order / order;
         double *given = at(&a, index, false, row, column);
-        *given = row == column ? 2 : *given / (4 * order);
+        /* A large triangle would be ill-conditioned. */
+        *given = row == column ? 2 : *given / (order < 64 ? 16 : 4 * order);
         if (row == column || (row < column) == is_upper)
             *at(&triangle, index, transposes, row, column) = row == column && is_unit ? 1 : *given;
     }
